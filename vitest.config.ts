@@ -1,0 +1,15 @@
+import { defineConfig } from "vitest/config";
+
+const suite = (name: string, include: string[], exclude: string[] = []) => ({
+  test: { name, include, exclude, testTimeout: 60_000, hookTimeout: 120_000 },
+});
+
+export default defineConfig({
+  test: {
+    projects: [
+      suite("unit", ["{src,test,examples}/**/*.test.ts"], ["test/{compat,package}/**"]),
+      suite("compat", ["test/compat/**/*.test.ts"]),
+      suite("package", ["test/package/**/*.test.ts"]),
+    ],
+  },
+});
