@@ -1,0 +1,254 @@
+import { decodeText } from "../core/text.js";
+import { Kind, type Value } from "../core/value.js";
+import { divideLongDecimal, POWERS_OF_TEN } from "./decimal.js";
+import { Format } from "./frame.js";
+import { Reader, Shape } from "./reader.js";
+
+export const enum Char {
+  Space = 0x20,
+  Quote = 0x22,
+  Plus = 0x2b,
+  Comma = 0x2c,
+  Minus = 0x2d,
+  Point = 0x2e,
+  Zero = 0x30,
+  Colon = 0x3a,
+  OpenList = 0x5b,
+  Backslash = 0x5c,
+  CloseList = 0x5d,
+  E = 0x65,
+  F = 0x66,
+  N = 0x6e,
+  T = 0x74,
+  U = 0x75,
+  OpenMap = 0x7b,
+  CloseMap = 0x7d,
+  Delete = 0x7f,
+  /** Setting this bit lowers the case of a letter. */
+  LowerCase = 0x20,
+}
+
+const UNESCAPED = new Uint8Array(256);
+for (const pair of ['""', "\\\\", "//", "b\b", "f\f", "n\n", "r\r", "t\t"]) {
+  UNESCAPED[pair.charCodeAt(0)] = pair.charCodeAt(1);
+}
+
+const isDigit = (byte: number): boolean => (byte - Char.Zero) >>> 0 <= 9;
+
+/** Strict RFC 8259. Integers keep every digit, and a number's spelling decides whether it is one. */
+export class JsonReader extends Reader {
+  readonly format = Format.Json;
+
+  /** The next byte that is not white space, or -1 at the end. */
+  peek(): number {
+    const byte = this.byteAt(this.at);
+    return byte > Char.Space ? byte : this.skipSpace();
+  }
+
+  private skipSpace(): number {
+    for (; ; this.at++) {
+      const byte = this.byteAt(this.at);
+      if (byte !== Char.Space && byte !== 0x0a && byte !== 0x0d && byte !== 0x09) return byte;
+    }
+  }
+
+  private byteAt(at: number): number {
+    return at < this.end ? this.bytes[at] : -1;
+  }
+
+  shape(): Shape {
+    const byte = this.peek();
+    return byte === Char.OpenMap ? Shape.Map : byte === Char.OpenList ? Shape.List : Shape.Scalar;
+  }
+
+  scalar(into: Value): boolean {
+    const byte = this.peek();
+    if (byte === Char.Quote) this.string(into);
+    else if (isDigit(byte) || byte === Char.Minus) this.number(into);
+    else if (byte === Char.OpenMap || byte === Char.OpenList) return false;
+    else this.keyword(byte, into);
+    return true;
+  }
+
+  open(): number {
+    this.at++;
+    return -1;
+  }
+
+  nextMember(left: number): boolean {
+    return this.next(left, Char.CloseMap);
+  }
+
+  nextItem(left: number): boolean {
+    return this.next(left, Char.CloseList);
+  }
+
+  private next(left: number, close: number): boolean {
+    const byte = this.peek();
+    if (byte === close) {
+      this.at++;
+      return false;
+    }
+    if (left !== -1) this.expect(Char.Comma, close === Char.CloseMap ? "',' or '}'" : "',' or ']'");
+    return true;
+  }
+
+  key(into: Value): void {
+    if (this.peek() !== Char.Quote) this.unexpected("a name in double quotes");
+    this.string(into);
+    this.expect(Char.Colon, "':'");
+    this.peek();
+  }
+
+  finish(): void {
+    if (this.peek() !== -1) this.unexpected("the end of the JSON");
+  }
+
+  private expect(byte: number, description: string): void {
+    if (this.peek() !== byte) this.unexpected(description);
+    this.at++;
+  }
+
+  private unexpected(wanted: string, at = this.at): never {
+    this.fail(at < this.end ? `expected ${wanted}` : `the JSON ends without ${wanted}`, at);
+  }
+
+  private keyword(first: number, into: Value): void {
+    const word = first === Char.T ? "true" : first === Char.F ? "false" : "null";
+    for (let index = 0; index < word.length; index++) {
+      if (this.byteAt(this.at + index) !== word.charCodeAt(index)) this.unexpected("a JSON value");
+    }
+    this.at += word.length;
+    if (first === Char.N) into.setNull();
+    else into.setBool(first === Char.T);
+  }
+
+  private string(into: Value): void {
+    const { bytes, end } = this;
+    const start = this.at + 1;
+    for (let at = start; at < end; at++) {
+      const byte = bytes[at];
+      if (byte === Char.Quote) {
+        into.setSpan(Kind.Text, bytes, start, at);
+        this.at = at + 1;
+        return;
+      }
+      if (byte < Char.Space || byte >= Char.Delete || byte === Char.Backslash)
+        return this.unusualString(into, at);
+    }
+    this.unexpected("a closing quote", end);
+  }
+
+  /** Finishes a string that holds an escape or a character outside printable ASCII at `at`. */
+  private unusualString(into: Value, at: number): void {
+    const { bytes, end } = this;
+    const start = this.at + 1;
+    let escaped = false;
+    for (let byte; (byte = this.byteAt(at)) !== Char.Quote;) {
+      if (byte < Char.Space)
+        this.unexpected(byte < 0 ? "a closing quote" : "an escape for this control character", at);
+      escaped ||= byte === Char.Backslash;
+      at = byte === Char.Backslash ? at + 2 : byte < Char.Delete ? at + 1 : this.character(at, end);
+    }
+    this.at = at + 1;
+    if (escaped) this.unescape(into, start, at);
+    else into.setSpan(Kind.Text, bytes, start, at);
+  }
+
+  private unescape(into: Value, start: number, end: number): void {
+    const { bytes } = this;
+    const text = into.scratch(end - start);
+    let length = 0;
+    for (let at = start; at < end;) {
+      if (bytes[at] !== Char.Backslash) {
+        text[length++] = bytes[at++];
+        continue;
+      }
+      let code = UNESCAPED[bytes[at + 1]];
+      if (code !== 0) at += 2;
+      else {
+        code = this.codeUnit(at);
+        if (code >> 11 === 0x1b) {
+          const low = code < 0xdc00 && bytes[at + 6] === Char.Backslash ? this.codeUnit(at + 6) : 0;
+          if (low >> 10 !== 0x37) this.fail("half of a surrogate pair", at);
+          code = 0x10000 + ((code & 0x3ff) << 10) + (low & 0x3ff);
+        }
+        at += code > 0xffff ? 12 : 6;
+      }
+      this.noteCharacter(code);
+      const trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+      text[length++] = trailing === 0 ? code : (0xff80 >> trailing) | (code >> (6 * trailing));
+      for (let index = trailing - 1; index >= 0; index--)
+        text[length++] = 0x80 | ((code >> (6 * index)) & 0x3f);
+    }
+    into.setSpan(Kind.Text, text, 0, length);
+  }
+
+  /** The code unit of the `\uXXXX` escape at `at`. */
+  private codeUnit(at: number): number {
+    if (this.byteAt(at + 1) !== Char.U) this.fail("invalid escape", at);
+    let code = 0;
+    for (let index = at + 2; index < at + 6; index++) {
+      const byte = this.byteAt(index);
+      const letter = (byte | Char.LowerCase) - 0x61;
+      if (!isDigit(byte) && letter >>> 0 > 5) this.fail("invalid escape", at);
+      code = (code << 4) | (isDigit(byte) ? byte - Char.Zero : letter + 10);
+    }
+    return code;
+  }
+
+  private number(into: Value): void {
+    const { bytes, end } = this;
+    const start = this.at;
+    const first = bytes[start] === Char.Minus ? start + 1 : start;
+    // The first 15 significant digits gather in `high` and the others in `low`.
+    let high = 0;
+    let low = 0;
+    let lowScale = 1;
+    let point = -1;
+    let at = first;
+    for (; at < end; at++) {
+      const digit = bytes[at] - Char.Zero;
+      if (digit >>> 0 > 9) {
+        if (digit !== Char.Point - Char.Zero || point !== -1) break;
+        point = at;
+      } else if (high < 1e14) high = high * 10 + digit;
+      else {
+        low = low * 10 + digit;
+        lowScale *= 10;
+      }
+    }
+    const wholeDigits = (point === -1 ? at : point) - first;
+    if (wholeDigits === 0 || point === at - 1 || (wholeDigits > 1 && bytes[first] === Char.Zero)) {
+      this.fail("invalid number");
+    }
+    const decimals = point === -1 ? 0 : at - point - 1;
+    const hasExponent = (this.byteAt(at) | Char.LowerCase) === Char.E;
+    let size = Number.NaN;
+    if (hasExponent) at = this.exponentEnd(at + 1);
+    else if (decimals < POWERS_OF_TEN.length && lowScale <= 1e7) {
+      if (lowScale > 1) size = divideLongDecimal(high, low, lowScale, POWERS_OF_TEN[decimals]);
+      else size = decimals === 0 ? high : high / POWERS_OF_TEN[decimals];
+    }
+    if (Number.isNaN(size)) size = this.unusualNumber(first, at);
+    this.at = at;
+    if (point !== -1 || hasExponent) into.setFloat(first === start ? size : -size);
+    else {
+      into.setInt(first === start ? size : 0 - size);
+      if (size > Number.MAX_SAFE_INTEGER) into.setSpan(Kind.Long, bytes, start, at);
+    }
+  }
+
+  private exponentEnd(at: number): number {
+    if (this.byteAt(at) === Char.Plus || this.byteAt(at) === Char.Minus) at++;
+    if (!isDigit(this.byteAt(at))) this.fail("invalid number");
+    while (isDigit(this.byteAt(at))) at++;
+    return at;
+  }
+
+  private unusualNumber(start: number, end: number): number {
+    const size = Number(decodeText(this.bytes, start, end));
+    if (size === Infinity) this.fail("number out of range");
+    return size;
+  }
+}
