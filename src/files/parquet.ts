@@ -1,0 +1,117 @@
+import { createWriteStream } from "node:fs";
+import { type FileHandle, mkdtemp, open, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import {
+  type AsyncBuffer,
+  type FileMetaData,
+  parquetMetadataAsync,
+  parquetScan,
+  parquetSchema,
+} from "hyparquet";
+import { compressors } from "hyparquet-compressors";
+import { JsonReader } from "../codec/json-reader.js";
+import { readDocument } from "../codec/tree.js";
+import { FileError } from "./errors.js";
+import { locateColumns } from "./names.js";
+import { describeReadError, type Source } from "./source.js";
+import type { CellBatch, Column } from "./types.js";
+
+const BATCH_ROWS = 4096;
+
+/** Reads the wanted columns one row group at a time, so memory follows the largest group and not the file. */
+export async function* readParquet(source: Source, wanted: readonly Column[]): AsyncGenerator<CellBatch> {
+  let handle: FileHandle | undefined;
+  try {
+    handle = source.seekablePath === undefined ? await spool(source) : await open(source.seekablePath);
+    yield* readGroups(await asAsyncBuffer(handle), source.name, wanted);
+  } catch (error) {
+    if (error instanceof FileError) throw error;
+    throw new FileError(source.name, {}, `cannot be read as Parquet: ${describeReadError(error)}`);
+  } finally {
+    await handle?.close();
+  }
+}
+
+async function* readGroups(
+  file: AsyncBuffer,
+  name: string,
+  wanted: readonly Column[],
+): AsyncGenerator<CellBatch> {
+  const metadata = await parquetMetadataAsync(file);
+  const names = parquetSchema(metadata).children.map((child) => child.element.name);
+  const positions = locateColumns(wanted, names, name, {});
+  const wholeDecimals = unmarkWholeDecimals(metadata);
+  const scan = await parquetScan({ file, metadata, compressors, utf8: false, parsers: { jsonFromBytes } });
+
+  for (const range of scan.ranges) {
+    const group: ArrayLike<unknown>[] = [];
+    for (const position of positions) {
+      const column = position === undefined ? undefined : names[position];
+      const cells = column === undefined ? [] : await scan.readColumn({ column, ...range });
+      group.push(
+        column !== undefined && wholeDecimals.has(column) ? Array.from(cells, toWholeNumber) : cells,
+      );
+    }
+    for (let start = range.rowStart; start < range.rowEnd; start += BATCH_ROWS) {
+      const length = Math.min(BATCH_ROWS, range.rowEnd - start);
+      const offset = start - range.rowStart;
+      yield {
+        length,
+        columns: group.map((cells) => (cells as unknown[]).slice(offset, offset + length)),
+        placeOf: (index) => ({ row: start + index + 1 }),
+        progress: (start + length) / Number(metadata.num_rows),
+      };
+    }
+  }
+}
+
+const jsonFromBytes = (bytes: Uint8Array | undefined): unknown =>
+  bytes && readDocument(new JsonReader().reset(bytes));
+
+/**
+ * Warehouses export ids as DECIMAL(38,0), which the library would round to a float. With the mark gone
+ * it hands over the stored integers. Returns the names of those columns.
+ */
+function unmarkWholeDecimals(metadata: FileMetaData): Set<string> {
+  const names = new Set<string>();
+  for (const { element } of parquetSchema(metadata).children) {
+    if (element.converted_type !== "DECIMAL" || element.scale) continue;
+    element.converted_type = undefined;
+    names.add(element.name);
+  }
+  return names;
+}
+
+/** A wide decimal is stored as big-endian two's complement. */
+function toWholeNumber(cell: unknown): unknown {
+  if (!(cell instanceof Uint8Array)) return cell;
+  return BigInt.asIntN(8 * cell.length, BigInt(`0x0${Buffer.from(cell).toString("hex")}`));
+}
+
+async function asAsyncBuffer(handle: FileHandle): Promise<AsyncBuffer> {
+  const { size } = await handle.stat();
+  return {
+    byteLength: size,
+    async slice(start, end = size) {
+      if (start < 0 || end > size) throw new Error("it is damaged or cut short");
+      const bytes = new Uint8Array(end - start);
+      const { bytesRead } = await handle.read(bytes, 0, bytes.length, start);
+      if (bytesRead < bytes.length) throw new Error("it shrank while it was being read");
+      return bytes.buffer;
+    },
+  };
+}
+
+/** Parquet's index is at its end, so a pipe or a gzipped file is first copied to a file without a name. */
+async function spool(source: Source): Promise<FileHandle> {
+  const directory = await mkdtemp(join(tmpdir(), "freshet-"));
+  try {
+    const path = join(directory, "input.parquet");
+    await pipeline(source.chunks, createWriteStream(path));
+    return await open(path);
+  } finally {
+    await rm(directory, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,69 @@
+import type { Place } from "./errors.js";
+
+export const FORMATS = ["csv", "json", "jsonl", "parquet"] as const;
+export const DATE_ORDERS = ["dmy", "mdy"] as const;
+export const DECIMAL_MARKS = ["point", "comma"] as const;
+export const TIME_UNITS = ["s", "ms", "us", "ns", "excel"] as const;
+
+export type Format = (typeof FORMATS)[number];
+export type DateOrder = (typeof DATE_ORDERS)[number];
+export type DecimalMark = (typeof DECIMAL_MARKS)[number];
+export type TimeUnit = (typeof TIME_UNITS)[number];
+
+/**
+ * What a column's values become:
+ *
+ * | Type       | Value                                       |
+ * | ---------- | ------------------------------------------- |
+ * | `str`      | string                                      |
+ * | `i64`      | number, or bigint past 2^53                 |
+ * | `f64`      | finite number                               |
+ * | `bool`     | boolean                                     |
+ * | `datetime` | whole epoch milliseconds                    |
+ * | `bytes`    | string; base64 if the file holds binary     |
+ * | `json`     | any tree, with bigint for integers past 2^53 |
+ */
+export type ColumnType = "str" | "i64" | "f64" | "bool" | "datetime" | "bytes" | "json";
+
+/** A column that the caller wants. Several may read the same column of the file, each as its own type. */
+export interface Column {
+  name: string;
+  type: ColumnType;
+  /** An optional column may be absent from the file, and its empty cells become null. */
+  optional?: boolean;
+}
+
+export interface ReadOptions {
+  columns: readonly Column[];
+  /** By default the file's first bytes and its extension decide. */
+  format?: Format;
+  /** These three settle what a file leaves ambiguous. */
+  dateOrder?: DateOrder;
+  decimal?: DecimalMark;
+  timeUnit?: TimeUnit;
+  /** How many rows to pass over without checking their values. */
+  skip?: number;
+}
+
+/** Consecutive rows, stored by column. */
+export interface Batch {
+  length: number;
+  /** One array for each of the wanted columns, in their order. */
+  columns: ArrayLike<unknown>[];
+  placeOf(index: number): Place;
+  /** The share of the file that has been read, from 0 to 1; undefined for a pipe. */
+  progress: number | undefined;
+}
+
+/** What a format's reader yields: cells as the file has them, with undefined where it has none. */
+export interface CellBatch extends Batch {
+  /** Set by CSV, where every cell is text that a person may have typed. */
+  separator?: string;
+  /** Rows that are malformed as a whole, by index, with the cause. They count as rows, so they can be skipped. */
+  faults?: Map<number, string>;
+  /** Set by JSON, where each row has names of its own. */
+  namesOf?(index: number): string[];
+}
+
+/** The most text that one row may take. A server refuses a larger event anyway. */
+export const ROW_BYTES_MAX = 4 * 1024 * 1024;
