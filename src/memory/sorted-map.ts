@@ -1,0 +1,77 @@
+import { clearSlots, copySlots, slotOf } from "./heap.js";
+import { List } from "./list.js";
+
+/** The slots of a map's entry. A set has only the first, a tally the first two. */
+export const enum Entry {
+  Key,
+  Count,
+  Cell,
+}
+
+/**
+ * A list kept in order of a numeric key. Against a hash table it wastes no space, merges in one pass,
+ * and has one order whatever its history, so float sums over it come out the same after a restart.
+ */
+export class SortedMap extends List {
+  /** The key that `upsert` looks for. It is a field because V8 would box a double argument. */
+  key = Number.NaN;
+  /** Whether the latest `upsert` added its entry. */
+  wasAdded = false;
+
+  /** Where the entry for `key` is, after adding it if there is room. -1 if it is new and there is none. */
+  upsert(owner: Float64Array, at: number, lengthMax = 2 ** 30): number {
+    const { f64, length, width, key } = this.open(owner, at);
+    const first = this.block + 1;
+    let low = 0;
+    this.wasAdded = false;
+    // Halving by arithmetic, not by a branch: hashes make every comparison a coin toss.
+    for (let span = length; span > 1; span -= span >> 1) {
+      low += (span >> 1) & -Number(f64[first + (low + (span >> 1)) * width] <= key);
+    }
+    if (length > 0 && f64[first + low * width] === key) return first + low * width;
+    if (length >= lengthMax) return -1;
+    return this.insert(owner, at, length > 0 && f64[first + low * width] < key ? low + 1 : low, lengthMax);
+  }
+
+  private insert(owner: Float64Array, at: number, index: number, lengthMax: number): number {
+    const last = this.push(owner, at, lengthMax);
+    const { f64, width } = this;
+    const entry = this.block + 1 + index * width;
+    if (last - entry > 32) f64.copyWithin(entry + width, entry, last);
+    else for (let slot = last - 1; slot >= entry; slot--) f64[slot + width] = f64[slot];
+    clearSlots(f64, entry, width);
+    f64[entry] = this.key;
+    this.wasAdded = true;
+    return entry;
+  }
+
+  /** Adds another map's entries and counts to the owner's. Cells are borrowed, not copied. */
+  merge(owner: Float64Array, at: number, otherOwner: Float64Array, otherAt: number): void {
+    const { heap, width } = this;
+    const { f64: b, block: blockB, length: lengthB } = this.open(otherOwner, otherAt);
+    const { f64: a, block: blockA, length: lengthA } = this.open(owner, at);
+    if (lengthB === 0) return;
+    const pointer = heap.allocate(1 + (lengthA + lengthB) * width);
+    const to = heap.pageOf(pointer).f64;
+    const endA = blockA + 1 + lengthA * width;
+    const endB = blockB + 1 + lengthB * width;
+    let nextA = blockA + 1;
+    let nextB = blockB + 1;
+    let next = slotOf(pointer) + 1;
+    while (nextA < endA && nextB < endB) {
+      const key = b[nextB];
+      while (nextA < endA && a[nextA] < key) for (let slot = 0; slot < width; slot++) to[next++] = a[nextA++];
+      for (let slot = 0; slot < width; slot++) to[next++] = b[nextB++];
+      if (nextA < endA && a[nextA] === key) {
+        if (width > Entry.Count) to[next - width + Entry.Count] += a[nextA + Entry.Count];
+        nextA += width;
+      }
+    }
+    copySlots(to, next, a, nextA, endA - nextA);
+    copySlots(to, next, b, nextB, endB - nextB);
+    to[slotOf(pointer)] = (next + (endA - nextA) + (endB - nextB) - slotOf(pointer) - 1) / width;
+    this.free(owner, at);
+    owner[at] = pointer;
+    this.open(owner, at);
+  }
+}
