@@ -1,0 +1,179 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+import type { AnyEvent, BodyOf } from "./authoring/event.js";
+import type { Declaration, RawNode } from "./authoring/nodes.js";
+import type { Plain } from "./authoring/stream.js";
+import type { KeyOf, RowOf, Table } from "./authoring/table.js";
+
+export interface CallOptions {
+  /** Rejects the call with the signal's reason. A write that was already sent may still be applied. */
+  signal?: AbortSignal;
+  /** The deadline of this call, instead of the client's. */
+  timeoutMs?: number;
+}
+
+export interface RegisterOptions extends CallOptions {
+  /** Allows changes that discard state. */
+  force?: boolean;
+  /** Checks the declarations and reports what would change, but changes nothing. */
+  dryRun?: boolean;
+  /** Computes new features from the events that `keepEventsFor` retained. */
+  backfill?: boolean;
+  /** Makes these declarations the whole pipeline, so that every other node is removed. Needs `force`. */
+  prune?: boolean;
+}
+
+/** One difference between the declarations and what is registered, such as `new_agg` or `window_change`. */
+export interface Change {
+  kind: string;
+  [detail: string]: unknown;
+}
+
+export interface Diff {
+  additive: Change[];
+  destructive: Change[];
+  alreadyPresent: string[];
+}
+
+export interface Registration {
+  registryVersion: number;
+  added: string[];
+  alreadyPresent: string[];
+}
+
+export interface Pipeline {
+  registryVersion: number;
+  nodes: RawNode[];
+  tables: Record<
+    string,
+    {
+      event: string;
+      key: { name: string; type: string }[];
+      features: Record<string, { op: string; type: string }>;
+    }
+  >;
+}
+
+export interface Ack {
+  /** Whether the event's `dedupeKey` had been seen, so that this push changed nothing. */
+  readonly duplicate: boolean;
+}
+
+export interface PushAndGetOptions extends CallOptions {
+  /** Whether the rows include this event (`"after"`, the default) or not. */
+  read?: "before" | "after";
+}
+
+export interface GetOptions<Name> extends CallOptions {
+  /** Reads only these features. */
+  features?: readonly Name[];
+}
+
+type TableOver<Event> = Event extends AnyEvent ? Table<string, unknown, unknown, Event["name"]> : Table;
+type NameOf<T> = T extends Table ? T["name"] : T & string;
+type FeatureOf<T extends Table | string> = keyof RowOf<T> & string;
+type RowWith<T extends Table | string, Name extends FeatureOf<T>> = Plain<Pick<RowOf<T>, Name>>;
+type KeyArgument<T extends Table | string> = KeyOf<T> extends readonly [] ? [key?: []] : [key: KeyOf<T>];
+
+/**
+ * A Freshet engine, from `connect` or `open`. Calls take effect in the order in which they are made.
+ * An event or table can also be given by name; its fields and rows are then untyped.
+ */
+export interface App extends AsyncDisposable {
+  /**
+   * Registers events and tables, and the events that the tables read. Other nodes are left alone.
+   * @example await app.register(Payer, Card);
+   */
+  register(...declarations: (Declaration | RawNode)[]): Promise<Registration>;
+  /** @example const { destructive } = await app.register([Payer], { dryRun: true }); */
+  register(
+    declarations: readonly (Declaration | RawNode)[],
+    options: RegisterOptions & { dryRun: true },
+  ): Promise<Diff>;
+  /** @example await app.register([Payer], { force: true }); */
+  register(
+    declarations: readonly (Declaration | RawNode)[],
+    options?: RegisterOptions & { dryRun?: false },
+  ): Promise<Registration>;
+
+  /**
+   * Pushes one event. Every later read reflects it.
+   * @example await app.push(Payment, { user_id: "u1", status: "ok", amount: 42 });
+   */
+  push<Event extends AnyEvent | string>(
+    event: Event,
+    body: BodyOf<Event>,
+    options?: CallOptions,
+  ): Promise<Ack>;
+
+  /**
+   * Pushes all of these events or none. The path of an error starts with `bodies[i]`.
+   * @example await app.pushMany(Payment, payments);
+   */
+  pushMany<Event extends AnyEvent | string>(
+    event: Event,
+    bodies: readonly BodyOf<Event>[],
+    options?: CallOptions,
+  ): Promise<{ count: number }>;
+
+  /**
+   * Pushes one event and reads its own entities' rows, with no other event in between.
+   * @example const { features } = await app.pushAndGet(Payment, payment, [Payer]); // features.Payer
+   */
+  pushAndGet<Event extends AnyEvent | string, const T extends TableOver<Event> | string>(
+    event: Event,
+    body: BodyOf<Event>,
+    tables: readonly T[],
+    options?: PushAndGetOptions,
+  ): Promise<Ack & { features: { [Each in T as NameOf<Each>]: RowOf<Each> } }>;
+
+  /**
+   * Reads one entity's row. An entity that has had no events gives each feature's empty value.
+   * @example const { has_paid } = await app.get(Payer, "u1");
+   */
+  get<T extends Table | string, Name extends FeatureOf<T> = FeatureOf<T>>(
+    table: T,
+    ...rest: [...KeyArgument<T>, options?: GetOptions<Name>]
+  ): Promise<RowWith<T, Name>>;
+
+  /**
+   * Reads many rows of one table at the same instant.
+   * @example const [first, second] = await app.batchGet(Payer, ["u1", "u2"]);
+   */
+  batchGet<T extends Table | string, Name extends FeatureOf<T> = FeatureOf<T>>(
+    table: T,
+    keys: readonly KeyOf<T>[],
+    options?: GetOptions<Name>,
+  ): Promise<RowWith<T, Name>[]>;
+  /**
+   * Reads rows of several tables at the same instant.
+   * @example const [payer, card] = await app.batchGet([[Payer, "u1"], [Card, "c7"]]);
+   */
+  batchGet<const Tables extends readonly (Table | string)[]>(
+    requests: { [Index in keyof Tables]: readonly [Tables[Index], NoInfer<KeyOf<Tables[Index]>>] },
+    options?: CallOptions,
+  ): Promise<{ -readonly [Index in keyof Tables]: RowOf<Tables[Index]> }>;
+
+  /**
+   * Describes everything that is registered.
+   * @example const names = Object.keys((await app.pipeline()).tables);
+   */
+  pipeline(options?: CallOptions): Promise<Pipeline>;
+
+  /**
+   * Checks that the engine answers.
+   * @example await app.ping({ timeoutMs: 500 });
+   */
+  ping(options?: CallOptions): Promise<{ registryVersion: number }>;
+
+  /**
+   * Drops all state and all registrations. A server allows it only with `--test-mode`.
+   * @example afterEach(() => app.reset());
+   */
+  reset(options?: CallOptions): Promise<void>;
+
+  /**
+   * Waits for the calls under way, then lets go of the connection or the data directory.
+   * @example await app.close(); // Or: await using app = bv.connect(url);
+   */
+  close(): Promise<void>;
+}

@@ -1,0 +1,140 @@
+/** The commands other than pushes. They travel as JSON, which is what the server then answers in. */
+import { Format, Opcode } from "../../codec/frame.js";
+import { JsonWriter } from "../../codec/json-writer.js";
+import { writeTree } from "../../codec/tree.js";
+import { FreshetError } from "../../core/errors.js";
+import type { Change, Diff, Pipeline, RegisterOptions, Registration } from "../app.js";
+import { type Declaration, isDeclaration, type RawNode, registerPayload } from "../authoring/nodes.js";
+import { describe } from "../authoring/options.js";
+import type { Table } from "../authoring/table.js";
+import { errorOf, type ErrorReply, parseReply, type Row, typedRow } from "./replies.js";
+import type { Command } from "./transport.js";
+
+function command<Input, Reply, Result>(definition: {
+  opcode: Opcode;
+  isRepeatable: (input: Input) => boolean;
+  request?: (input: Input) => unknown;
+  result: (reply: Reply, input: Input) => Result;
+}): Command<Input, Result> {
+  const { opcode, isRepeatable, request = () => ({}), result } = definition;
+  return {
+    opcode,
+    format: Format.Json,
+    write: (sink, input) => writeTree(new JsonWriter(sink), request(input)),
+    read: (bytes, start, end, input) => result(parseReply(bytes, start, end), input),
+    isRepeatable,
+  };
+}
+
+const always = () => true;
+const never = () => false;
+
+export function nameOf(named: Declaration | string, wanted: "an event" | "a table"): string {
+  if (typeof named === "string") return named;
+  if (isDeclaration(named) && (wanted === "a table" ? "features" : "fields") in named) return named.name;
+  throw new TypeError(
+    `expected ${wanted} or its name; got ${isDeclaration(named) ? named.name : describe(named)}`,
+  );
+}
+
+export interface Read {
+  table: Table | string;
+  key: unknown;
+  features?: readonly string[];
+}
+
+/** A part of a key as the server takes it. */
+export function keyPart(part: unknown): unknown {
+  if (typeof part === "string" || typeof part === "bigint" || typeof part === "boolean") return part;
+  const number = part instanceof Date ? part.getTime() : part;
+  if (Number.isSafeInteger(number)) return number;
+  const message = `a key is text, a safe integer, a bigint or a boolean; got ${describe(part)}`;
+  throw new FreshetError("key_parse_failure", message, { path: "key" });
+}
+
+function readRequest({ table, key, features }: Read) {
+  return {
+    table: nameOf(table, "a table"),
+    key: Array.isArray(key) ? key.map(keyPart) : keyPart(key),
+    features,
+  };
+}
+
+export const get = command({
+  opcode: Opcode.Get,
+  isRepeatable: always,
+  request: (read: Read) => ({ ...readRequest(read), fill: true }),
+  result: (row: Row, { table, features }) => typedRow(table, row, features),
+});
+
+export const batchGet = command({
+  opcode: Opcode.BatchGet,
+  isRepeatable: always,
+  request: (reads: Read[]) => ({ requests: reads.map(readRequest), fill: true }),
+  result: ({ results }: { results: Row[] }, reads) =>
+    results.map((row, index) => {
+      const { table, features } = reads[index];
+      if (!isFailedSlot(table, row)) return typedRow(table, row, features);
+      throw errorOf({ error: { ...row.error, path: `requests[${index}]` } });
+    }),
+});
+
+/** The server puts an error in place of a row, where it must not be taken for a feature named "error". */
+function isFailedSlot(table: Table | string, row: Row): row is Row & ErrorReply {
+  const code = (row.error as Row | null | undefined)?.code;
+  if (typeof code !== "string") return false;
+  return typeof table === "string" || table.features.error?.echoes !== "json";
+}
+
+interface RegisterReply {
+  registry_version: number;
+  added: string[];
+  already_present: string[];
+  diff: { additive: Change[]; destructive: Change[]; already_present: string[] };
+}
+
+export const register = command({
+  opcode: Opcode.Register,
+  isRepeatable: ({ options }) => options.dryRun === true,
+  request: ({
+    declarations,
+    options,
+  }: {
+    declarations: (Declaration | RawNode)[];
+    options: RegisterOptions;
+  }) => ({
+    ...registerPayload(declarations),
+    partial: !options.prune,
+    force: options.force,
+    dry_run: options.dryRun,
+    backfill: options.backfill,
+  }),
+  result(reply: RegisterReply, { options }): Registration | Diff {
+    if (options.dryRun !== true) {
+      const { registry_version: registryVersion, added, already_present: alreadyPresent } = reply;
+      return { registryVersion, added, alreadyPresent };
+    }
+    const { already_present: alreadyPresent, ...changes } = reply.diff;
+    return { ...changes, alreadyPresent };
+  },
+});
+
+type Versioned<Reply = unknown> = Reply & { registry_version: number };
+
+export const pipeline: Command<undefined, Pipeline> = command({
+  opcode: Opcode.Pipeline,
+  isRepeatable: always,
+  result: ({ registry_version: registryVersion, nodes, tables }: Versioned<Pipeline>) => ({
+    registryVersion,
+    nodes,
+    tables,
+  }),
+});
+
+export const ping = command({
+  opcode: Opcode.Ping,
+  isRepeatable: always,
+  result: (reply: Versioned) => ({ registryVersion: reply.registry_version }),
+});
+
+export const reset = command({ opcode: Opcode.Reset, isRepeatable: never, result: () => {} });
