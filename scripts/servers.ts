@@ -1,7 +1,8 @@
 /** Starts Freshet or beava as a process of its own, on free loopback ports and a throwaway data directory. */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, rm } from "node:fs/promises";
+import { rmSync } from "node:fs";
+import { mkdtemp } from "node:fs/promises";
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -59,7 +60,11 @@ export async function startServer(name: ServerName, options: ServerOptions = {})
     stdio: ["ignore", "pipe", "inherit"],
   });
   const kill = () => child.kill("SIGKILL");
-  process.once("exit", kill);
+  const discard = () => {
+    kill();
+    if (!options.dataDir) rmSync(dataDir, { recursive: true, force: true, maxRetries: 3 });
+  };
+  process.once("exit", discard);
   const ended = new Promise<string>((resolve) => {
     child.once("error", (error) => resolve(error.message));
     child.once("exit", (code, signal) => resolve(`exit ${code ?? signal}`));
@@ -70,8 +75,8 @@ export async function startServer(name: ServerName, options: ServerOptions = {})
     const overdue = setTimeout(kill, STOP_TIMEOUT_MS);
     await ended;
     clearTimeout(overdue);
-    process.off("exit", kill);
-    if (!options.dataDir) await rm(dataDir, { recursive: true, force: true });
+    process.off("exit", discard);
+    discard();
   }
 
   const ports = new Map<string, number>(adminPort ? [["admin", adminPort]] : []);

@@ -1,0 +1,93 @@
+/** The runs that the suites are made of, and the columns that present them. */
+import type { RunningServer, ServerName } from "../scripts/servers.js";
+import { Generator, type Phase, type Shape } from "./load/generator.js";
+import type { Traffic } from "./load/traffic.js";
+import { BEAVA_LOG_BUFFER_BYTES, cpuSeconds, post, residentBytes, withServer } from "./server.js";
+import type { Settings, Trial } from "./suite.js";
+import type { Column } from "./table.js";
+
+export type Speed = {
+  perSecond: number;
+  perCpuSecond: number;
+  p50Ms: number;
+  p99Ms: number;
+  /** The share of one core that the load generator took. */
+  generatorCpu: number;
+};
+
+export type Memory = { residentBytes: number; growthBytes: number; entities: number };
+
+export type TrialSettings = Settings & Shape & { freshetArgs?: string[] };
+
+export const WARM_UP_SECONDS = 0.5;
+
+/** Times one phase of a load on process `pid`. A request stands for `weight` units of work. */
+export async function timePhase(load: Generator, pid: number, phase: Phase, weight = 1): Promise<Speed> {
+  const [serverBefore, generatorBefore] = [cpuSeconds(pid), cpuSeconds(process.pid)];
+  const { requests, seconds, p50Ms, p99Ms } = await load.play(phase);
+  return {
+    perSecond: (requests * weight) / seconds,
+    perCpuSecond: (requests * weight) / (cpuSeconds(pid) - serverBefore),
+    p50Ms,
+    p99Ms,
+    generatorCpu: (cpuSeconds(process.pid) - generatorBefore) / seconds,
+  };
+}
+
+/**
+ * Registers, fills the tables, warms up, times the load and reads every count back.
+ *
+ * Memory is taken after the fill, when both servers have had exactly the same events. Windows that
+ * roll are full only after some time, so there it is taken at the end, when the faster server has had
+ * more events. beava's log buffers are left out of its growth, at their full size; Freshet's buffers,
+ * compiled code and heap all count.
+ */
+export function pushTrial(traffic: Traffic, settings: TrialSettings): Trial<Speed & Memory> {
+  const { workload, tape, encoding } = traffic;
+  return (name: ServerName) =>
+    withServer(name, settings, async (server) => {
+      // Both servers finish setting up after they have bound their ports.
+      await post(server, "/ping", {});
+      const emptyBytes = residentBytes(server.pid) + (name === "beava" ? BEAVA_LOG_BUFFER_BYTES : 0);
+      await post(server, "/register", { nodes: workload.nodes });
+      return Generator.use(server[tape.protocol.port], tape, settings, async (load) => {
+        await load.play({ untilSent: tape.intro });
+        let [resident, sent] = [residentBytes(server.pid), load.sent];
+        if (!workload.playsOnce) await load.play({ seconds: workload.rollsAfterSeconds ?? WARM_UP_SECONDS });
+        const phase = workload.playsOnce ? { untilSent: tape.length } : { seconds: settings.seconds };
+        const weight = settings.steps ? 1 / settings.steps : encoding.events;
+        const speed = await timePhase(load, server.pid, phase, weight);
+        if (workload.rollsAfterSeconds || workload.playsOnce)
+          [resident, sent] = [residentBytes(server.pid), load.sent];
+        await traffic.verify(server, load.sent);
+        const growthBytes = Math.max(0, resident - emptyBytes);
+        return { ...speed, residentBytes: resident, growthBytes, entities: traffic.entities(sent) };
+      });
+    });
+}
+
+/** Registers a workload, pushes its fill flat out and checks the counts. */
+export async function fill(server: RunningServer, traffic: Traffic, settings: Settings): Promise<void> {
+  const { workload, tape } = traffic;
+  await post(server, "/register", { nodes: workload.nodes });
+  await Generator.use(server.tcpPort, tape, settings, (load) => load.play({ untilSent: tape.intro }));
+  await traffic.verify(server, tape.intro);
+}
+
+export const speedColumns = (unit: string): Column<Speed>[] => [
+  { heading: `k ${unit}/s`, value: (sample) => sample.perSecond / 1000, better: "higher" },
+  { heading: `k ${unit}/CPU s`, value: (sample) => sample.perCpuSecond / 1000, better: "higher" },
+  { heading: "p50 ms", value: (sample) => sample.p50Ms },
+  { heading: "p99 ms", value: (sample) => sample.p99Ms },
+  { heading: "Generator CPU %", value: (sample) => Math.round(sample.generatorCpu * 100) },
+];
+
+export const memoryColumns: Column<Memory>[] = [
+  { heading: "Resident MiB", value: (sample) => sample.residentBytes / 2 ** 20, better: "lower" },
+  { heading: "Growth MiB", value: (sample) => sample.growthBytes / 2 ** 20 },
+  {
+    heading: "Growth, bytes/entity",
+    value: (sample) => sample.growthBytes / sample.entities,
+    better: "lower",
+  },
+];
