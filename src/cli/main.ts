@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
+import { addClientCommands } from "./client-commands.js";
 import { addDemoCommand } from "./demo.js";
 import { ExitCode, reportFailure } from "./failure.js";
 import { addServeCommand } from "./serve.js";
@@ -17,6 +18,7 @@ const program = new Command("freshet")
   .exitOverride();
 
 addServeCommand(program);
+addClientCommands(program);
 addDemoCommand(program);
 program.addHelpText("after", describeServeOptions);
 
@@ -38,6 +40,11 @@ function withDefaultCommand(args: string[]): string[] {
   const serves = first === undefined || (first.startsWith("-") && !/^(-h|--help|-V|--version)$/.test(first));
   return serves ? ["serve", ...args] : args;
 }
+
+// A reader such as `head` may close the pipe early, which is no failure.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") process.exitCode = reportFailure(error);
+});
 
 try {
   await program.parseAsync(withDefaultCommand(process.argv.slice(2)), { from: "user" });

@@ -1,11 +1,11 @@
 /**
- * A habit of writing that holds for a whole column, such as day before month. "01/02/2024" does not
+ * A habit of writing that holds for a whole file, such as day before month. "01/02/2024" does not
  * show it and "31/01/2024" does, so an ambiguous cell borrows the evidence of the cells read with it.
  * Once settled it never changes: a later cell that contradicts it is an error, not a second guess.
  */
 export class Convention<T> {
-  /** The cells of the column's current batch. */
-  neighbours: ArrayLike<unknown> = [];
+  /** The current batch's columns that follow this convention. */
+  neighbours: ArrayLike<unknown>[] = [];
 
   constructor(
     private settled: T | undefined,
@@ -18,10 +18,12 @@ export class Convention<T> {
   }
 
   private askNeighbours(): T | undefined {
-    for (let index = 0; index < this.neighbours.length; index++) {
-      const cell = this.neighbours[index];
-      const evidence = typeof cell === "string" ? this.evidenceIn(cell.trim()) : undefined;
-      if (evidence !== undefined) return evidence;
+    for (const cells of this.neighbours) {
+      for (let index = 0; index < cells.length; index++) {
+        const cell = cells[index];
+        const evidence = typeof cell === "string" ? this.evidenceIn(cell.trim()) : undefined;
+        if (evidence !== undefined) return evidence;
+      }
     }
     return undefined;
   }

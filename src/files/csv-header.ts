@@ -18,14 +18,15 @@ export interface Header {
 /** Splits text whose line ends are all "\n". Unless it `isFinal`, an unfinished last row is left in `rest`. */
 export function splitRows(text: string, separator: string, isFinal: boolean, rowsMax = 0) {
   const input = dropSpaceBeforeQuotes(text, separator);
-  const parser = new Papa.Parser({ delimiter: separator, newline: "\n", preview: rowsMax });
+  // Its "fast mode" splits strings, which is the slower of its two ways in the push benchmark.
+  const parser = new Papa.Parser({ delimiter: separator, newline: "\n", preview: rowsMax, fastMode: false });
   const { data, errors, meta } = parser.parse(input, 0, !isFinal) as Papa.ParseResult<string[]>;
   return { rows: data, quoteError: errors[0], rest: input.slice(meta.cursor) };
 }
 
 /** People type `a, "b, c"`, but a quote opens a cell only as its first character. */
 function dropSpaceBeforeQuotes(text: string, separator: string): string {
-  if (!text.includes(' "')) return text;
+  if (!text.includes('"') || !text.includes(' "')) return text;
   // Matching whole quoted cells keeps the search out of their contents.
   const quotedCell = new RegExp(`(^|[${separator}\n]) *("[^"]*(?:""[^"]*)*)`, "g");
   return text.replace(quotedCell, "$1$2");

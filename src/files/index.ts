@@ -1,5 +1,6 @@
 /** Streams typed rows out of CSV, JSON, JSON Lines and Parquet, gzipped or not, from a file or a pipe. */
 import { quoteAll } from "../core/errors.js";
+import { Dialect } from "./dialect.js";
 import { FileError } from "./errors.js";
 import { openSource, type Source } from "./source.js";
 import type { Batch, CellBatch, Column, ReadOptions } from "./types.js";
@@ -19,14 +20,16 @@ export type { Batch, Column, ColumnType, ReadOptions } from "./types.js";
  */
 export async function* readRows(path: string, options: ReadOptions): AsyncGenerator<Batch> {
   const { columns, skip = 0 } = options;
-  const source = await openSource(path, options.format);
+  const source = await openSource(path, options);
+  const dialect = new Dialect(options);
   let readers: ValueReader[] | undefined;
   let rowCount = 0;
   try {
     for await (const cells of await readCells(source, columns)) {
       const start = Math.max(0, skip - rowCount);
       rowCount += cells.length;
-      readers ??= columns.map((column) => new ValueReader(column, options, cells.separator));
+      dialect.consider(cells);
+      readers ??= columns.map((column) => new ValueReader(column, dialect));
       if (start < cells.length) yield* convert(cells, start, readers, source.name, columns);
     }
   } finally {
@@ -67,9 +70,8 @@ function* convert(
   });
   const length = end - start;
   for (const values of columns) values.length = length;
-  if (length > 0) {
-    yield { length, columns, placeOf: (index) => cells.placeOf(start + index), progress: cells.progress };
-  }
+  const { placeOf, progress } = cells;
+  if (length > 0) yield { length, columns, placeOf: (index) => placeOf(start + index), progress };
   if (bad !== undefined)
     throw new FileError(file, { ...cells.placeOf(end), column: bad.column }, bad.reason, "row");
 }

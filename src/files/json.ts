@@ -99,7 +99,12 @@ class JsonRows {
     }
     const fail = (at: number, reason: string) =>
       new FileError(this.source.name, { line: lineAt(at) }, reason);
-    if (problem !== undefined) throw fail(reader.faultAt, describeSyntax(problem, bytes, reader.faultAt));
+    if (problem !== undefined) {
+      const { faultAt } = reader;
+      const origin =
+        lineAt(start) < lineAt(faultAt) ? `, in the row that starts on line ${lineAt(start)}` : "";
+      throw fail(faultAt, describeSyntax(problem, bytes, faultAt) + origin);
+    }
     if (bytes.length - start > ROW_BYTES_MAX) {
       throw fail(
         start,

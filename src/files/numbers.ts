@@ -1,4 +1,4 @@
-import { Convention } from "./convention.js";
+import type { Convention } from "./convention.js";
 import { CellError } from "./errors.js";
 import type { DecimalMark } from "./types.js";
 
@@ -28,7 +28,7 @@ function tidy(text: string): string {
     .replace(/^\((.+)\)$|^(.+)-$/, "-$1$2");
 }
 
-function markShownBy(text: string): DecimalMark | undefined {
+export function markShownBy(text: string): DecimalMark | undefined {
   const tidied = tidy(text);
   const withPoint = respell(tidied, "point") !== undefined;
   const withComma = respell(tidied, "comma") !== undefined;
@@ -38,15 +38,11 @@ function markShownBy(text: string): DecimalMark | undefined {
 
 /** Reads one column's numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5 or 1.2345E+03. */
 export class NumberReader {
-  readonly mark: Convention<DecimalMark>;
-
   /** Where `commaIsLikely`, as in a file separated by semicolons, "1.234" needs evidence as "1,234" always does. */
   constructor(
-    mark: DecimalMark | undefined,
+    private readonly mark: Convention<DecimalMark>,
     private readonly commaIsLikely: boolean,
-  ) {
-    this.mark = new Convention(mark, markShownBy);
-  }
+  ) {}
 
   /** The number in JavaScript's spelling, so that the caller can keep every digit. */
   read(text: string): string {
@@ -63,7 +59,7 @@ export class NumberReader {
     }
     const plain = respell(tidied, mark);
     if (plain === undefined) {
-      throw new CellError(`is not a number in a column whose decimal mark is a ${mark} (see --decimal)`);
+      throw new CellError(`is not a number in a file whose decimal mark is a ${mark} (see --decimal)`);
     }
     return plain;
   }

@@ -43,6 +43,7 @@ async function* readGroups(
   const names = parquetSchema(metadata).children.map((child) => child.element.name);
   const positions = locateColumns(wanted, names, name, {});
   const wholeDecimals = unmarkWholeDecimals(metadata);
+  markSmallIntegers(metadata);
   const scan = await parquetScan({ file, metadata, compressors, utf8: false, parsers: { jsonFromBytes } });
 
   for (const range of scan.ranges) {
@@ -82,6 +83,23 @@ function unmarkWholeDecimals(metadata: FileMetaData): Set<string> {
     names.add(element.name);
   }
   return names;
+}
+
+/**
+ * The library makes a bigint of every INT64 cell, and collecting those is a quarter of the time in the push
+ * benchmark. Marked as a decimal, a column comes as numbers: exact where its statistics stay below 2^53.
+ */
+function markSmallIntegers(metadata: FileMetaData): void {
+  const isSmall = (bound: unknown) => typeof bound === "bigint" && Number.isSafeInteger(Number(bound));
+  const large = new Set<string | undefined>();
+  for (const { meta_data: chunk } of metadata.row_groups.flatMap((group) => group.columns)) {
+    const { min_value: min, max_value: max } = chunk?.statistics ?? {};
+    if (!isSmall(min) || !isSmall(max)) large.add(chunk?.path_in_schema[0]);
+  }
+  for (const { element } of parquetSchema(metadata).children) {
+    const isPlain = element.converted_type === "INT_64" || !(element.converted_type ?? element.logical_type);
+    if (element.type === "INT64" && isPlain && !large.has(element.name)) element.converted_type = "DECIMAL";
+  }
 }
 
 /** A wide decimal is stored as big-endian two's complement. */

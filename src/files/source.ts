@@ -1,10 +1,10 @@
 import { createReadStream, fstatSync } from "node:fs";
 import { stat } from "node:fs/promises";
-import { pipeline, Readable } from "node:stream";
+import { addAbortSignal, pipeline, Readable } from "node:stream";
 import { getSystemErrorMap } from "node:util";
 import { createGunzip } from "node:zlib";
 import { FileError } from "./errors.js";
-import type { Format } from "./types.js";
+import type { Format, ReadOptions } from "./types.js";
 
 /** Small enough that a chunk's cells are collected while young; larger chunks read more slowly. */
 const CHUNK_BYTES = 64 * 1024;
@@ -26,13 +26,14 @@ export interface Source {
 export const nameOfSource = (path: string): string => (path === "-" ? "standard input" : path);
 
 /** Opens a path, or standard input for "-". */
-export async function openSource(path: string, format: Format | undefined): Promise<Source> {
+export async function openSource(path: string, { format, signal }: ReadOptions): Promise<Source> {
   const name = nameOfSource(path);
   const fail = (error: unknown): never => {
     throw error instanceof FileError ? error : new FileError(name, {}, describeReadError(error));
   };
   const stats = path === "-" ? fstatSync(0) : await stat(path).catch(fail);
   const stream = path === "-" ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
+  if (signal !== undefined) addAbortSignal(signal, stream);
   let bytesRead = 0;
   async function* counted(): AsyncGenerator<Buffer> {
     for await (const chunk of stream as AsyncIterable<Buffer>) {

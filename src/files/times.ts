@@ -1,6 +1,15 @@
-import { Convention } from "./convention.js";
+import type { Convention } from "./convention.js";
 import { CellError } from "./errors.js";
 import type { DateOrder, TimeUnit } from "./types.js";
+
+const enum Char {
+  Space = 0x20,
+  Point = 0x2e,
+  Zero = 0x30,
+  Colon = 0x3a,
+  T = 0x54,
+  Z = 0x5a,
+}
 
 const DAY_MS = 86_400_000;
 const MONTHS = "january february march april may june july august september october november december".split(
@@ -23,7 +32,7 @@ const CLOCK = new RegExp(
   "i",
 );
 
-function orderShownBy(text: string): DateOrder | undefined {
+export function orderShownBy(text: string): DateOrder | undefined {
   const parts = EITHER_ORDER.exec(text)?.groups;
   if (parts === undefined || Number(parts.first) > 12 === Number(parts.second) > 12) return undefined;
   return Number(parts.first) > 12 ? "dmy" : "mdy";
@@ -31,20 +40,20 @@ function orderShownBy(text: string): DateOrder | undefined {
 
 /** Reads one column's dates and times as epoch milliseconds. A time without an offset is in UTC. */
 export class TimeReader {
-  readonly order: Convention<DateOrder>;
   // Events come in runs of one day, so most cells need only their clock read.
   private lastDate = "";
   private lastDateMs = 0;
 
-  constructor(order: DateOrder | undefined) {
-    this.order = new Convention(order, orderShownBy);
+  constructor(private readonly order: Convention<DateOrder>) {}
+
+  /** The time if it has the last one's date and a plain clock; else NaN. */
+  readSameDay(text: string): number {
+    const { lastDate } = this;
+    if (lastDate === "" || text.slice(0, lastDate.length) !== lastDate) return NaN;
+    return this.lastDateMs + readIsoClock(text, lastDate.length);
   }
 
   read(text: string): number {
-    if (this.lastDate !== "" && text.startsWith(this.lastDate)) {
-      const clockMs = readIsoClock(text, this.lastDate.length);
-      if (clockMs >= 0) return this.lastDateMs + clockMs;
-    }
     const dated = text.replace(WEEKDAY, "");
     for (const form of DATE_FORMS) {
       const match = form.exec(dated);
@@ -69,7 +78,7 @@ export class TimeReader {
         );
       }
       [day, month] = order === "dmy" ? [parts.first, parts.second] : [parts.second, parts.first];
-      hint = ` in a column that puts the ${order === "dmy" ? "day" : "month"} first (see --date-order)`;
+      hint = ` in a file that puts the ${order === "dmy" ? "day" : "month"} first (see --date-order)`;
     }
     const monthIndex = /\d/.test(month!)
       ? Number(month) - 1
@@ -86,22 +95,23 @@ export class TimeReader {
 
 /** "T09:30:00" or " 09:30:00", then perhaps ".123", then perhaps "Z", without a regular expression; else NaN. */
 function readIsoClock(text: string, at: number): number {
-  const end = text.charCodeAt(text.length - 1) === 0x5a ? text.length - 1 : text.length;
-  const hasMillis = end === at + 13 && text[at + 9] === ".";
-  if ((end !== at + 9 && !hasMillis) || text[at + 3] !== ":" || text[at + 6] !== ":") return NaN;
-  if (text[at] !== "T" && text[at] !== " ") return NaN;
-  const hour = digitAt(text, at + 1) * 10 + digitAt(text, at + 2);
-  const minute = digitAt(text, at + 4) * 10 + digitAt(text, at + 5);
-  const second = digitAt(text, at + 7) * 10 + digitAt(text, at + 8);
-  const millis = hasMillis
-    ? digitAt(text, at + 10) * 100 + digitAt(text, at + 11) * 10 + digitAt(text, at + 12)
-    : 0;
+  const end = text.charCodeAt(text.length - 1) === Char.Z ? text.length - 1 : text.length;
+  const hasMillis = end === at + 13 && text.charCodeAt(at + 9) === Char.Point;
+  if (end !== at + 9 && !hasMillis) return NaN;
+  const lead = text.charCodeAt(at);
+  if (lead !== Char.T && lead !== Char.Space) return NaN;
+  if (text.charCodeAt(at + 3) !== Char.Colon || text.charCodeAt(at + 6) !== Char.Colon) return NaN;
+  const hour = twoDigitsAt(text, at + 1);
+  const minute = twoDigitsAt(text, at + 4);
+  const second = twoDigitsAt(text, at + 7);
+  const millis = hasMillis ? twoDigitsAt(text, at + 10) * 10 + (twoDigitsAt(text, at + 11) % 10) : 0;
   return hour < 24 && minute < 60 && second < 60 ? ((hour * 60 + minute) * 60 + second) * 1000 + millis : NaN;
 }
 
-function digitAt(text: string, at: number): number {
-  const digit = text.charCodeAt(at) - 0x30;
-  return digit >= 0 && digit <= 9 ? digit : NaN;
+function twoDigitsAt(text: string, at: number): number {
+  const tens = text.charCodeAt(at) - Char.Zero;
+  const ones = text.charCodeAt(at + 1) - Char.Zero;
+  return tens >= 0 && tens <= 9 && ones >= 0 && ones <= 9 ? tens * 10 + ones : NaN;
 }
 
 /** What follows a date, as milliseconds from that date's midnight in UTC. */

@@ -20,7 +20,7 @@ export type TimeUnit = (typeof TIME_UNITS)[number];
  * | `f64`      | finite number                               |
  * | `bool`     | boolean                                     |
  * | `datetime` | whole epoch milliseconds                    |
- * | `bytes`    | string; base64 if the file holds binary     |
+ * | `bytes`    | Uint8Array from Parquet, string from text   |
  * | `json`     | any tree, with bigint for integers past 2^53 |
  */
 export type ColumnType = "str" | "i64" | "f64" | "bool" | "datetime" | "bytes" | "json";
@@ -43,20 +43,23 @@ export interface ReadOptions {
   timeUnit?: TimeUnit;
   /** How many rows to pass over without checking their values. */
   skip?: number;
+  /** Ends a read that is waiting on a pipe, with an error. */
+  signal?: AbortSignal;
 }
 
 /** Consecutive rows, stored by column. */
 export interface Batch {
   length: number;
   /** One array for each of the wanted columns, in their order. */
-  columns: ArrayLike<unknown>[];
-  placeOf(index: number): Place;
+  columns: unknown[][];
+  placeOf: (index: number) => Place;
   /** The share of the file that has been read, from 0 to 1; undefined for a pipe. */
   progress: number | undefined;
 }
 
 /** What a format's reader yields: cells as the file has them, with undefined where it has none. */
-export interface CellBatch extends Batch {
+export interface CellBatch extends Omit<Batch, "columns"> {
+  columns: ArrayLike<unknown>[];
   /** Set by CSV, where every cell is text that a person may have typed. */
   separator?: string;
   /** Rows that are malformed as a whole, by index, with the cause. They count as rows, so they can be skipped. */

@@ -3,10 +3,11 @@ import { MalformedError } from "../codec/reader.js";
 import { encodeJson, readDocument } from "../codec/tree.js";
 import { quote } from "../core/errors.js";
 import { decodeText, encodeText, plainDecimal } from "../core/text.js";
+import type { Dialect } from "./dialect.js";
 import { CellError } from "./errors.js";
 import { NumberReader, readShortInteger, toInt64 } from "./numbers.js";
 import { readEpoch, TimeReader } from "./times.js";
-import type { Column, ColumnType, ReadOptions } from "./types.js";
+import type { Column, ColumnType } from "./types.js";
 
 /** How spreadsheets, R, pandas and databases write "no value" in a column that is not text. */
 const NO_VALUE = /^(|-|null|none|nan|nat|na|n\/a|#n\/a|<na>|\\N)$/i;
@@ -16,7 +17,7 @@ const COUNT = /^-?\d+([.,]\d+)?(e\+?\d+)?$/i;
 
 const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
-/** Turns one column's cells into values of its type. It lives as long as the file, to remember its habits. */
+/** Turns one column's cells into values of its type. */
 export class ValueReader {
   private readonly numbers: NumberReader;
   private readonly times: TimeReader;
@@ -25,19 +26,19 @@ export class ValueReader {
 
   constructor(
     private readonly column: Column,
-    private readonly options: ReadOptions,
-    separator: string | undefined,
+    private readonly dialect: Dialect,
   ) {
-    this.numbers = new NumberReader(options.decimal, separator === ";");
-    this.times = new TimeReader(options.dateOrder);
-    this.isCsv = separator !== undefined;
+    // "1.000" among whole numbers is as likely a thousand as a one.
+    this.numbers = new NumberReader(dialect.mark, dialect.separator === ";" || column.type === "i64");
+    this.times = new TimeReader(dialect.order);
+    this.isCsv = dialect.separator !== undefined;
     const converters: Record<ColumnType, (cell: unknown) => unknown> = {
       str: (cell) => this.toText(cell),
       i64: (cell) => this.toInteger(cell),
       f64: (cell) => this.toFloat(cell),
       bool: toBoolean,
       datetime: (cell) => this.toTime(cell),
-      bytes: (cell) => this.toText(toTree(cell)),
+      bytes: (cell) => (cell instanceof Uint8Array ? cell : this.toText(cell)),
       json: (cell) => this.toJson(cell),
     };
     this.convert = converters[column.type];
@@ -45,7 +46,6 @@ export class ValueReader {
 
   /** Converts cells `start` to `end`. It stops at a bad one, whose index is then `start + values.length`. */
   read(cells: ArrayLike<unknown>, start: number, end: number): { values: unknown[]; fault?: string } {
-    this.numbers.mark.neighbours = this.times.order.neighbours = cells;
     const values: unknown[] = [];
     try {
       for (let index = start; index < end; index++) {
@@ -75,8 +75,9 @@ export class ValueReader {
   }
 
   private toInteger(cell: unknown): number | bigint | null {
-    const short = typeof cell === "string" ? readShortInteger(cell) : NaN;
-    if (!Number.isNaN(short)) return short;
+    const short =
+      typeof cell === "string" ? readShortInteger(cell) : typeof cell === "bigint" ? Number(cell) : cell;
+    if (Number.isSafeInteger(short)) return short as number;
     const number = this.toNumber(cell);
     return number === null ? null : toInt64(number);
   }
@@ -98,6 +99,8 @@ export class ValueReader {
   }
 
   private toTime(cell: unknown): number | null {
+    const sameDay = typeof cell === "string" ? this.times.readSameDay(cell) : NaN;
+    if (!Number.isNaN(sameDay)) return sameDay;
     if (cell instanceof Date) return timeOf(cell);
     if (typeof cell === "string" && !isNoValue(cell) && !COUNT.test(cell))
       return this.times.read(cell.trim());
@@ -105,7 +108,7 @@ export class ValueReader {
     const count = this.toNumber(cell);
     if (count === null) return null;
     const exact = typeof count !== "string" ? count : /^\d{16,}$/.test(count) ? BigInt(count) : Number(count);
-    return readEpoch(exact, this.options.timeUnit);
+    return readEpoch(exact, this.dialect.timeUnit);
   }
 
   private toJson(cell: unknown): unknown {

@@ -1,0 +1,50 @@
+import type { Tree } from "../codec/tree.js";
+import { quote, quoteAll } from "../core/errors.js";
+import { CommandError, ExitCode } from "./failure.js";
+import { alignColumns, toJson } from "./output.js";
+import { type ServerOptions, withServer } from "./remote.js";
+import { countOf, paint, printable } from "./terminal.js";
+
+export async function get(
+  table: string,
+  key: string[],
+  options: ServerOptions & { json?: boolean },
+): Promise<void> {
+  await withServer(options, async (server) => {
+    const { tables } = await server.pipeline();
+    if (!Object.hasOwn(tables, table)) {
+      throw new CommandError(
+        `no table is named ${quote(table)}; registered tables: ${quoteAll(Object.keys(tables))}`,
+      );
+    }
+    const { key: keyColumns, features } = tables[table];
+    if (key.length !== keyColumns.length) {
+      const names = quoteAll(keyColumns.map(({ name }) => name));
+      const wanted =
+        keyColumns.length === 0 ? "no key" : `${countOf(keyColumns.length, "key value")} (${names})`;
+      throw new CommandError(`${table} takes ${wanted}, not ${key.length}`, ExitCode.usage);
+    }
+
+    const request = { table, key: key.length > 1 ? key : (key[0] ?? "") };
+    let row = await server.get(request);
+    if (Object.keys(row).length === 0) {
+      row = await server.get({ ...request, fill: true });
+      console.error(
+        `${paint("yellow", "note:", process.stderr)} no event has reached this entity; these are the empty values`,
+      );
+    }
+    if (options.json) return console.log(toJson(row));
+    const rows = Object.entries(row).map(([name, value]) => [
+      printable(name),
+      describeValue(value, features[name]?.type ?? ""),
+    ]);
+    console.log(alignColumns([[paint("bold", "feature"), paint("bold", "value")], ...rows]).join("\n"));
+  });
+}
+
+function describeValue(value: Tree, type: string): string {
+  if (value === null) return paint("dim", "null");
+  if (typeof value !== "number") return toJson(value);
+  const isTime = /^(timestamp|datetime)\??$/.test(type);
+  return (isTime ? new Date(value).toJSON() : null) ?? String(value);
+}

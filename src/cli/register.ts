@@ -1,0 +1,45 @@
+import { FreshetError } from "../core/errors.js";
+import { CommandError } from "./failure.js";
+import { toJson } from "./output.js";
+import { loadPipeline } from "./pipeline-file.js";
+import { describePlan } from "./plan.js";
+import { type ServerOptions, withServer } from "./remote.js";
+import { paint } from "./terminal.js";
+
+interface RegisterOptions extends ServerOptions {
+  dryRun?: boolean;
+  force?: boolean;
+  prune?: boolean;
+  json?: boolean;
+}
+
+export async function register(path: string, options: RegisterOptions): Promise<void> {
+  const { nodes } = await loadPipeline(path);
+  const { dryRun = false, force = false, prune = false } = options;
+  await withServer(options, async (server) => {
+    const request = { nodes, force, partial: !prune };
+    const plan = () => server.register({ ...request, dry_run: true });
+    // A refusal carries no list of the features at stake, so the plan is then asked for.
+    const reply = dryRun
+      ? await plan()
+      : await server.register(request).catch((error: unknown) => {
+          if (error instanceof FreshetError && error.code === "force_required") return plan();
+          throw error;
+        });
+
+    const { diff, reset, registry_version } = reply;
+    const applied = reply.status === "ok";
+    const needsForce = !applied && !force && (diff.destructive.length > 0 || !dryRun);
+    const changes = diff.additive.length + diff.destructive.length > 0;
+    if (options.json)
+      console.log(toJson({ applied, needs_force: needsForce, registry_version, diff, reset }));
+    else if (!changes) console.log(`${paint("green", "✓")} Already up to date.`);
+    else {
+      console.log(`${describePlan(reply, nodes, applied)}\n`);
+      if (applied) console.log(`${paint("green", "✓")} Registered as version ${registry_version}.`);
+      else if (!needsForce) console.log("Dry run: nothing was changed.");
+    }
+    if (needsForce)
+      throw new CommandError("nothing was changed: this plan discards state, so it needs --force");
+  });
+}

@@ -1,0 +1,101 @@
+/** A server as the commands see it: the SDK's transport, with replies left as the server gives them. */
+import { Format, Opcode } from "../codec/frame.js";
+import { JsonWriter } from "../codec/json-writer.js";
+import { MsgpackWriter } from "../codec/msgpack-writer.js";
+import { type Tree, writeTree } from "../codec/tree.js";
+import type { Change, Pipeline } from "../sdk/app.js";
+import type { EventNode } from "../sdk/authoring/nodes.js";
+import { pipeline } from "../sdk/client/commands.js";
+import { parseReply } from "../sdk/client/replies.js";
+import type { Command, Transport } from "../sdk/client/transport.js";
+import { FETCH_SCHEMES } from "../sdk/remote/connect.js";
+import { RemoteTransport } from "../sdk/remote/remote-transport.js";
+import { DEFAULT_LIMITS } from "../sdk/remote/settings.js";
+import { tcpEndpoint } from "../sdk/remote/tcp-link.js";
+import { CommandError, ExitCode } from "./failure.js";
+import type { Bodies } from "./push-encoder.js";
+
+/** Longer than an application would wait, since giving up on a batch leaves its fate unknown. */
+const LIMITS = { ...DEFAULT_LIMITS, timeoutMs: 30_000 };
+
+export interface ServerOptions {
+  url: string;
+  token?: string;
+}
+
+export interface RegisterReply {
+  /** "ok" unless it was a dry run. */
+  status?: string;
+  registry_version?: number;
+  diff: { additive: Change[]; destructive: Change[]; already_present: string[] };
+  /** The features that lose their state, as "Table.feature". */
+  reset: string[];
+}
+
+export async function withServer(
+  options: ServerOptions,
+  work: (server: Server) => Promise<void>,
+): Promise<void> {
+  const transport = connect(options);
+  try {
+    await work(new Server(transport));
+  } finally {
+    await transport.close();
+  }
+}
+
+function connect({ url: address, token }: ServerOptions): Transport {
+  const schemes = { "tcp:": tcpEndpoint, ...FETCH_SCHEMES } as typeof FETCH_SCHEMES;
+  const url = URL.parse(address.includes("://") ? address : `http://${address}`);
+  if (url === null || !Object.hasOwn(schemes, url.protocol) || url.hostname === "") {
+    // The URL stays out of the message, since it may hold a token.
+    throw new CommandError("--url must be like http://host:8080 or tcp://host:8081", ExitCode.usage);
+  }
+  if (token) url.password = encodeURIComponent(token);
+  return new RemoteTransport(schemes[url.protocol](url, LIMITS), LIMITS);
+}
+
+export class Server {
+  constructor(private readonly transport: Transport) {}
+
+  pipeline(): Promise<Pipeline> {
+    return this.transport.call(pipeline, undefined);
+  }
+
+  register(request: object): Promise<RegisterReply> {
+    return this.transport.call(jsonCommand<RegisterReply>(Opcode.Register), request);
+  }
+
+  get(request: object): Promise<Record<string, Tree>> {
+    return this.transport.call(jsonCommand<Record<string, Tree>>(Opcode.Get), request);
+  }
+
+  pushBatch(event: string, bodies: Bodies): Promise<unknown> {
+    return this.transport.call(pushBatch, { event, ...bodies });
+  }
+}
+
+const jsonCommand = <Reply>(opcode: Opcode): Command<object, Reply> => ({
+  opcode,
+  format: Format.Json,
+  write: (sink, request) => writeTree(new JsonWriter(sink), request),
+  read: parseReply,
+  isRepeatable: () => false,
+});
+
+const pushBatch: Command<Bodies & { event: string }> = {
+  opcode: Opcode.PushBatch,
+  format: Format.Msgpack,
+  write(sink, { event, count, bytes }) {
+    const out = new MsgpackWriter(sink);
+    out.beginMap(2);
+    for (const text of ["event", event, "bodies"]) out.string(text);
+    out.beginList(count);
+    sink.append(bytes);
+  },
+  read: parseReply,
+  isRepeatable: () => false,
+};
+
+export const eventsOf = ({ nodes }: Pipeline): EventNode[] =>
+  nodes.filter((node): node is EventNode => node.kind === "event");
