@@ -86,8 +86,17 @@ async function runModule(file: string, text: string, modules: ModuleCache): Prom
   const [{ createJiti }, sdk] = await Promise.all([import("jiti"), import("../sdk/index.js")]);
   // The running copy of the SDK stands in for "freshet", so the user's folder needs no install.
   const jiti = createJiti(file, { virtualModules: { freshet: sdk }, moduleCache: false, fsCache: false });
-  const options = { filename: file, cache: modules, async: true, forceTranspile: true };
-  const exported = (await jiti.evalModule(text, options)) as Record<string, unknown>;
+  const evaluate = (async: boolean) =>
+    jiti.evalModule(text, { filename: file, cache: modules, async, forceTranspile: true });
+  let exported: unknown;
+  try {
+    exported = evaluate(false);
+  } catch (error) {
+    // Only for a top-level await, since this way leaves plain JavaScript to Node, which never reloads a module.
+    if (!(error instanceof SyntaxError)) throw error;
+    for (const loaded of Object.keys(modules)) delete modules[loaded];
+    exported = await evaluate(true);
+  }
 
   const seen = new Set<unknown>();
   /** Declarations may be exported alone, or in an array or an object. */
