@@ -1,9 +1,10 @@
 /** The runs that the suites are made of, and the columns that present them. */
 import type { RunningServer, ServerName } from "../scripts/servers.js";
 import { Generator, type Phase, type Shape } from "./load/generator.js";
+import type { Tape } from "./load/tape.js";
 import type { Traffic } from "./load/traffic.js";
 import { BEAVA_LOG_BUFFER_BYTES, cpuSeconds, post, residentBytes, withServer } from "./server.js";
-import type { Settings, Trial } from "./suite.js";
+import type { Sample, Settings, Trial } from "./suite.js";
 import type { Column } from "./table.js";
 
 export type Speed = {
@@ -19,7 +20,8 @@ export type Memory = { residentBytes: number; growthBytes: number; entities: num
 
 export type TrialSettings = Settings & Shape & { freshetArgs?: string[] };
 
-export const WARM_UP_SECONDS = 0.5;
+export const WARM_UP_SECONDS = 0.4;
+const FILL_IN_FLIGHT_MIN = 256;
 
 /** Times one phase of a load on process `pid`. A request stands for `weight` units of work. */
 export async function timePhase(load: Generator, pid: number, phase: Phase, weight = 1): Promise<Speed> {
@@ -51,28 +53,67 @@ export function pushTrial(traffic: Traffic, settings: TrialSettings): Trial<Spee
       const emptyBytes = residentBytes(server.pid) + (name === "beava" ? BEAVA_LOG_BUFFER_BYTES : 0);
       await post(server, "/register", { nodes: workload.nodes });
       return Generator.use(server[tape.protocol.port], tape, settings, async (load) => {
-        await load.play({ untilSent: tape.intro });
+        const depth = Math.max(settings.depth, Math.ceil(FILL_IN_FLIGHT_MIN / settings.connections));
+        await load.play({ untilSent: tape.intro, depth });
         let [resident, sent] = [residentBytes(server.pid), load.sent];
         if (!workload.playsOnce) await load.play({ seconds: workload.rollsAfterSeconds ?? WARM_UP_SECONDS });
         const phase = workload.playsOnce ? { untilSent: tape.length } : { seconds: settings.seconds };
-        const weight = settings.steps ? 1 / settings.steps : encoding.events;
+        const weight = encoding.events / (settings.steps ?? 1);
         const speed = await timePhase(load, server.pid, phase, weight);
         if (workload.rollsAfterSeconds || workload.playsOnce)
           [resident, sent] = [residentBytes(server.pid), load.sent];
         await traffic.verify(server, load.sent);
         const growthBytes = Math.max(0, resident - emptyBytes);
-        return { ...speed, residentBytes: resident, growthBytes, entities: traffic.entities(sent) };
+        return {
+          ...speed,
+          residentBytes: resident,
+          growthBytes,
+          entities: workload.entities ?? traffic.entities(sent),
+        };
       });
     });
 }
 
-/** Registers a workload, pushes its fill flat out and checks the counts. */
-export async function fill(server: RunningServer, traffic: Traffic, settings: Settings): Promise<void> {
-  const { workload, tape } = traffic;
+/** Registers a workload and pushes its fill, flat out or evenly over `seconds`. */
+export async function fill(
+  server: RunningServer,
+  { workload, tape }: Traffic,
+  seconds?: number,
+): Promise<void> {
   await post(server, "/register", { nodes: workload.nodes });
-  await Generator.use(server.tcpPort, tape, settings, (load) => load.play({ untilSent: tape.intro }));
-  await traffic.verify(server, tape.intro);
+  const phase = seconds ? { seconds, rate: tape.intro / seconds } : { untilSent: tape.intro };
+  await Generator.use(server.tcpPort, tape, { connections: 1, depth: 4096 }, (load) => load.play(phase));
 }
+
+export interface ReadOptions {
+  fillSeconds?: number;
+  rowsPerRequest?: number;
+  rate?: number;
+}
+
+/** Fills the tables, checks the counts, warms up and times a tape of reads. */
+export function readTrial(
+  traffic: Traffic,
+  reads: Tape,
+  settings: TrialSettings & ReadOptions,
+): Trial<Speed> {
+  const { fillSeconds, rowsPerRequest, seconds, rate } = settings;
+  return (name) =>
+    withServer(name, settings, async (server) => {
+      await fill(server, traffic, fillSeconds);
+      await traffic.verify(server, traffic.tape.intro);
+      return Generator.use(server[reads.protocol.port], reads, settings, async (load) => {
+        await load.play({ seconds: WARM_UP_SECONDS });
+        return timePhase(load, server.pid, { seconds, rate }, rowsPerRequest);
+      });
+    });
+}
+
+/** For a row on which each server is given the requests that suit it best. */
+export const eachItsOwn =
+  <S extends Sample>(trials: Record<ServerName, Trial<S>>): Trial<S> =>
+  (name) =>
+    trials[name](name);
 
 export const speedColumns = (unit: string): Column<Speed>[] => [
   { heading: `k ${unit}/s`, value: (sample) => sample.perSecond / 1000, better: "higher" },

@@ -18,6 +18,8 @@ export interface Phase {
   seconds?: number;
   /** Nor beyond this many, counted from the start of the tape. */
   untilSent?: number;
+  /** Replaces the shape's depth. */
+  depth?: number;
   /** Requests a second, sent on schedule whether or not replies keep up. The default is flat out. */
   rate?: number;
 }
@@ -83,14 +85,19 @@ export class Generator {
   }
 
   /** Resolves once every request of the phase has its reply. */
-  async play({ seconds = Infinity, untilSent = Infinity, rate }: Phase): Promise<Played> {
+  async play({
+    seconds = Infinity,
+    untilSent = Infinity,
+    depth = this.shape.depth,
+    rate,
+  }: Phase): Promise<Played> {
     const sentBefore = this.sent;
     const startMs = performance.now();
     this.latenciesNs.reset();
     await new Promise<void>((resolve, reject) => {
       this.fail = reject;
       if (rate) void this.keepSchedule(rate, Math.round(rate * seconds), resolve);
-      else this.keepFull(startMs + seconds * 1000, untilSent, resolve);
+      else this.keepFull(startMs + seconds * 1000, untilSent, depth, resolve);
     });
     return {
       requests: this.sent - sentBefore,
@@ -100,8 +107,8 @@ export class Generator {
     };
   }
 
-  private keepFull(deadlineMs: number, untilSent: number, done: () => void): void {
-    const { depth, steps = 1 } = this.shape;
+  private keepFull(deadlineMs: number, untilSent: number, depth: number, done: () => void): void {
+    const { steps = 1 } = this.shape;
     this.afterReplies = (lane, nowMs) => {
       const startsExchange = this.sent % steps === 0;
       if (startsExchange && (nowMs >= deadlineMs || this.sent >= untilSent)) {

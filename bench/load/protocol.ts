@@ -8,30 +8,30 @@ export interface Protocol {
   replyEnd(bytes: Buffer, start: number, end: number): number;
 }
 
-/** The row of an entity that does not exist, `{}`, is a failure too: it is cheaper than the read meant. */
-const EMPTY_ROW_BYTES = 2;
-
 // Enum members are looked up at run time under jiti, so the loop over replies reads them from here.
 const HEADER_BYTES = Frame.HeaderBytes;
 const LENGTH_BYTES = Frame.LengthBytes;
 const OPCODE_AT = Frame.OpcodeAt;
 const ERROR_OPCODE_BYTE = Opcode.Error >> 8;
 
-export const tcp: Protocol = {
+/** Frames, of which one with less than `payloadBytesMin` is a failure: it took less work than was meant. */
+export const framed = (payloadBytesMin: number): Protocol => ({
   port: "tcpPort",
   replyEnd(bytes, start, end) {
     if (end - start < HEADER_BYTES) return end + 1;
     const next = start + LENGTH_BYTES + bytes.readInt32BE(start);
     const payload = start + HEADER_BYTES;
-    if (
-      next <= end &&
-      (bytes[start + OPCODE_AT] === ERROR_OPCODE_BYTE || next - payload <= EMPTY_ROW_BYTES)
-    ) {
+    if (next <= end && (bytes[start + OPCODE_AT] === ERROR_OPCODE_BYTE || next - payload < payloadBytesMin)) {
       throw new Error(`a request failed: ${bytes.toString("utf8", payload, next)}`);
     }
     return next;
   },
-};
+});
+
+/** The row of an entity that does not exist. */
+const EMPTY_ROW = "{}";
+
+export const tcp = framed(EMPTY_ROW.length + 1);
 
 const HEAD_BYTES_MAX = 256;
 
@@ -41,11 +41,11 @@ export const http: Protocol = {
     const head = bytes.toString("latin1", start, Math.min(end, start + HEAD_BYTES_MAX));
     const headEnd = head.indexOf("\r\n\r\n");
     if (headEnd < 0 && head.length < HEAD_BYTES_MAX) return end + 1;
-    const length = /content-length: (\d+)/i.exec(head);
-    if (headEnd < 0 || !length || !head.startsWith("HTTP/1.1 200")) {
+    const length = Number(/content-length: (\d+)/i.exec(head)?.[1]);
+    if (headEnd < 0 || !(length > EMPTY_ROW.length) || !head.startsWith("HTTP/1.1 200")) {
       throw new Error(`a request failed: ${bytes.toString("utf8", start, end)}`);
     }
-    return start + headEnd + 4 + Number(length[1]);
+    return start + headEnd + 4 + length;
   },
 };
 

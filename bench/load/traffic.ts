@@ -3,7 +3,7 @@ import type { RunningServer } from "../../scripts/servers.js";
 import { Format, Opcode } from "../../src/codec/frame.js";
 import { post } from "../server.js";
 import type { Counter, Push, Workload } from "../workloads/workload.js";
-import { frame, type Protocol, tcp } from "./protocol.js";
+import { frame, http, httpPost, type Protocol, tcp } from "./protocol.js";
 import { Tape } from "./tape.js";
 
 /** How events travel: each group of `events` becomes `requests` requests, the first of which pushes them. */
@@ -26,8 +26,30 @@ export const framedPushes = (format = Format.Json): Encoding => ({
   encode: ([push]) => [frame(Opcode.Push, format, push)],
 });
 
-export const keyOf = ({ columns }: Counter, { body }: Push): string =>
+export const httpPushes: Encoding = {
+  protocol: http,
+  events: 1,
+  requests: 1,
+  encode: ([{ event, body }]) => [httpPost("/push", { event, data: body })],
+};
+
+const keyOf = ({ columns }: Counter, { body }: Push): string =>
   columns.map((column) => body[column]).join("|");
+
+/** The body of a get for the entity of `counter` that an event reaches. */
+export const readOf = (counter: Counter, push: Push) => ({ table: counter.table, key: keyOf(counter, push) });
+
+/** Events `from` up to `to` of a workload. */
+export function eventsOf(workload: Workload, from: number, to: number): Push[] {
+  const eventAt = workload.events();
+  return Array.from({ length: to }, (_, index) => eventAt(index)).slice(from);
+}
+
+/** Gets for entities that the fill creates, as skewed as its pushes. */
+export function readsOf(workload: Workload) {
+  const pushes = eventsOf(workload, workload.fill / 2, workload.fill);
+  return pushes.map((push) => readOf(workload.counters[0], push));
+}
 
 /** The entities of one counter, and for each event the index of the one that it reaches, or -1. */
 interface Tally {

@@ -20,6 +20,8 @@ export interface Workload {
   fill: number;
   /** How many follow, and are repeated for as long as the run lasts. */
   loop: number;
+  /** How many entities the fill creates, if the counters do not cover them all. */
+  entities?: number;
   /** The loop is timed once through, since a second pass would be different work. */
   playsOnce?: boolean;
   /** The load goes on for this long before timing, so that every window is full. */
