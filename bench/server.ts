@@ -4,7 +4,19 @@ import { type RunningServer, type ServerName, startServer } from "../scripts/ser
 import type { Settings } from "./suite.js";
 
 /**
- * beava's settings. A variable of the same name in the environment replaces each, to try others.
+ * beava's settings, chosen on two cores from pushes to 1 and to 15 features. Nothing tried beat them
+ * by more than the noise between runs:
+ *
+ * - I/O threads: 1, 2 and 4 are level, since one thread applies every event.
+ * - Log buffers: 4 of 4 MiB are level with 2 of 4, the default 4 of 32, and 8 of 64. Small ones also
+ *   bound what the log adds to its memory.
+ * - Log tick: 5, 200 and 1,000 ms are no faster than the default 20.
+ * - Log level: it writes no line for a push at the default level, and a quieter one hides its ports.
+ * - Load: 8,192 requests in flight are its best, on 1, 2 or 4 connections. With 2,048 or fewer, or on
+ *   8 or 16 connections, it is no faster and mostly slower. With 32,768 it stops replying.
+ *
+ * A variable of the same name in the environment replaces each, and `--connections` and `--depth`
+ * change the load, to repeat the search on another machine.
  */
 const BEAVA_TUNING = {
   BEAVA_IO_THREADS: process.env.BEAVA_IO_THREADS ?? "1",
