@@ -1,6 +1,9 @@
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
+/** What no string in an event may hold: a control character other than tab, LF and CR. */
+export const CONTROL_CHARACTER = /[^\P{Cc}\t\n\r]/u;
+
 export const encodeText = (text: string): Uint8Array => encoder.encode(text);
 
 export const decodeText = (bytes: Uint8Array, start = 0, end = bytes.length): string =>

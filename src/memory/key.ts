@@ -37,6 +37,13 @@ export class Key {
     this.finish();
   }
 
+  /** Becomes the key that has these bytes. */
+  setBytes({ bytes, start, end }: Value): void {
+    this.begin();
+    this.addBytes(bytes, start, end);
+    this.finish();
+  }
+
   begin(): void {
     const { words } = this;
     words[0] = words[1] = words[2] = words[3] = 0;

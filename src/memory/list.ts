@@ -68,7 +68,7 @@ export class List {
   free(owner: Float64Array, at: number): void {
     if (owner[at] !== 0) this.heap.free(owner[at] | 0);
     owner[at] = 0;
-    this.length = this.capacity = 0;
+    this.length = this.capacity = this.head = 0;
   }
 
   setLength(length: number): void {

@@ -22,6 +22,7 @@ export class Scope {
   rowAt = 0;
   protected readonly runtime: Runtime;
   private whole: Layout;
+  private readonly retired: { state: State; layout: Layout }[] = [];
 
   constructor(runtime: Runtime) {
     this.runtime = runtime;
@@ -49,8 +50,19 @@ export class Scope {
 
   endView(): void {}
 
+  /** Notes that no feature reads the state any more. Its slots stay, and `expire` frees what they own. */
+  retire(state: State): void {
+    this.retired.push({ state, layout: new Layout(this.runtime.heap, state.slots) });
+  }
+
+  get isRetired(): boolean {
+    return this.retired.length === this.states.length;
+  }
+
   /** Frees what can no longer be read at or after `now`. */
-  expire(_f64: Float64Array, _at: number, _now: number): void {}
+  expire(f64: Float64Array, at: number, _now: number): void {
+    for (const { state, layout } of this.retired) layout.release(f64, at + state.offset);
+  }
 
   /** Frees all that the scope's slots own, and zeroes them. */
   release(f64: Float64Array, at: number): void {

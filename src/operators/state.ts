@@ -86,7 +86,7 @@ export abstract class State {
   }
 }
 
-export interface StateClass<S extends State = State, Config = never> {
+export interface StateClass<S extends State = State, Config = unknown> {
   /** The name under which snapshots store it. */
   readonly id: string;
   readonly hashesInput: boolean;

@@ -149,7 +149,8 @@ export class Window extends Scope {
   }
 
   override expire(f64: Float64Array, at: number, now: number): void {
-    if (f64[at + Header.OpenBucket] !== 0) this.dropBefore(f64, at, this.span.oldestAt(now));
+    if (this.isRetired) this.release(f64, at);
+    else if (f64[at + Header.OpenBucket] !== 0) this.dropBefore(f64, at, this.span.oldestAt(now));
   }
 
   override release(f64: Float64Array, at: number): void {

@@ -1,0 +1,188 @@
+/** The read commands that name a table: get and batch_get. */
+import { Names } from "../codec/names.js";
+import { type Reader, Shape } from "../codec/reader.js";
+import { skipValue, writeTree } from "../codec/tree.js";
+import { FreshetError, quoteAll } from "../core/errors.js";
+import { Label, type Output } from "../core/output.js";
+import { Kind, Value } from "../core/value.js";
+import { Key } from "../memory/key.js";
+import { keyFromList, keyFromScalar, notAKey, wrongKeyShape } from "./read-key.js";
+import type { Registry } from "./registry.js";
+import { invalidRequest, readFlag } from "./request.js";
+import { type Feature, Selection } from "./selection.js";
+import type { Table } from "./table.js";
+
+const enum Member {
+  Table,
+  Key,
+  EntityId,
+  Features,
+  Fill,
+  Requests,
+  ByFeature,
+}
+
+const MEMBERS = new Names<Member>(
+  Object.entries({
+    table: Member.Table,
+    key: Member.Key,
+    entity_id: Member.EntityId,
+    features: Member.Features,
+    fill: Member.Fill,
+    requests: Member.Requests,
+    keys: Member.ByFeature,
+    feature: Member.ByFeature,
+  }),
+);
+
+const RESULTS = new Label("results");
+export const BATCH_READS_MAX = 100_000;
+
+export class Reads {
+  private readonly registry: Registry;
+  private readonly key: Key;
+  private readonly text = new Value();
+
+  // What the request being read has said. A list is only located, since its table may come after it.
+  private readonly tableName = new Value();
+  private readonly scalarKey = new Value();
+  private listKeyAt = -1;
+  private featuresAt = -1;
+  private fills = false;
+
+  constructor(registry: Registry, seed: Int32Array) {
+    this.registry = registry;
+    this.key = new Key(seed);
+  }
+
+  get(reader: Reader, out: Output): void {
+    this.readRequest(reader, false);
+    reader.finish();
+    this.answer(reader, this.fills, out);
+  }
+
+  /** `checkSize` throws once the reply has grown too large. */
+  batchGet(reader: Reader, out: Output, checkSize: () => void): void {
+    let requestsAt = -1;
+    let fillsAll = false;
+    if (reader.shape() !== Shape.Map) throw invalidRequest("<body>", "expected an object with requests");
+    for (let left = reader.open(); reader.nextMember(left); left--) {
+      reader.key(this.text);
+      const member = MEMBERS.get(this.text);
+      if (member === Member.Requests && reader.shape() === Shape.List) requestsAt = reader.at;
+      if (member === Member.Fill) fillsAll = readFlag(reader, "fill");
+      else skipValue(reader);
+    }
+    reader.finish();
+    if (requestsAt < 0) throw invalidRequest("requests", "requests must be a list of reads");
+
+    reader.at = requestsAt;
+    out.beginMap(1);
+    out.label(RESULTS);
+    let left = reader.open();
+    out.beginList(left);
+    for (let index = 0; reader.nextItem(left); left--, index++) {
+      if (index === BATCH_READS_MAX) {
+        throw new FreshetError("batch_too_large", `a batch may hold ${BATCH_READS_MAX} reads`, {
+          status: 413,
+        });
+      }
+      this.answerItem(reader, index, fillsAll, out);
+      checkSize();
+    }
+    out.endList();
+    out.endMap();
+  }
+
+  private answerItem(reader: Reader, index: number, fillsAll: boolean, out: Output): void {
+    let end = 0;
+    try {
+      this.readRequest(reader, true);
+      end = reader.at;
+      this.answer(reader, fillsAll || this.fills, out);
+    } catch (error) {
+      if (!(error instanceof FreshetError)) throw error;
+      const { code, message, status, path } = error;
+      // An unknown table or a key of the wrong shape fails only its own slot.
+      if (status === 404) writeTree(out, { error: { code, message } });
+      else
+        throw new FreshetError(code, `requests[${index}]: ${message}`, {
+          path: `requests[${index}].${path}`,
+        });
+    }
+    reader.at = end;
+  }
+
+  private readRequest(reader: Reader, isItem: boolean): void {
+    if (reader.shape() !== Shape.Map) throw invalidRequest("<body>", "expected an object with table and key");
+    const { tableName, scalarKey } = this;
+    tableName.setNull();
+    scalarKey.setNull();
+    this.listKeyAt = this.featuresAt = -1;
+    this.fills = false;
+    let keyMembers = 0;
+    let isByFeature = false;
+    for (let left = reader.open(); reader.nextMember(left); left--) {
+      reader.key(this.text);
+      const member = MEMBERS.get(this.text);
+      const start = reader.at;
+      if (member === Member.Table) {
+        if (!reader.scalar(tableName)) skipValue(reader);
+      } else if (member === Member.Key || (member === Member.EntityId && isItem)) {
+        keyMembers |= 1 << member;
+        this.listKeyAt = reader.scalar(scalarKey) ? -1 : start;
+        if (this.listKeyAt >= 0) skipValue(reader);
+      } else if (member === Member.Fill) this.fills = readFlag(reader, "fill");
+      else if (member === Member.Features) this.locateFeatures(reader);
+      else {
+        isByFeature ||= member === Member.ByFeature;
+        skipValue(reader);
+      }
+    }
+    if (tableName.kind !== Kind.Text) {
+      const reason = 'a read is {"table":..,"key":..}, with "features" if you want only some';
+      throw isByFeature && !isItem
+        ? new FreshetError("unsupported_request_shape", reason)
+        : invalidRequest("table", reason);
+    }
+    if (keyMembers & (keyMembers - 1)) throw invalidRequest("key", "give key or entity_id, not both");
+    if (this.listKeyAt < 0 && !(scalarKey.kind & Kind.Scalar)) throw notAKey();
+  }
+
+  private locateFeatures(reader: Reader): void {
+    this.featuresAt = reader.shape() === Shape.List ? reader.at : -1;
+    if (this.featuresAt >= 0) skipValue(reader);
+    else if (!reader.scalar(this.text) || this.text.kind !== Kind.Null) throw notFeatureNames();
+  }
+
+  private answer(reader: Reader, fills: boolean, out: Output): void {
+    const table = this.registry.table(this.tableName);
+    const selection = this.featuresAt < 0 ? table.all : this.readSelection(reader, table);
+    const arity = table.plan.key.length;
+    if (this.listKeyAt >= 0) reader.at = this.listKeyAt;
+    const fits =
+      this.listKeyAt < 0
+        ? keyFromScalar(this.key, this.scalarKey, arity)
+        : keyFromList(this.key, reader, arity);
+    if (!fits) throw wrongKeyShape(table);
+    table.write(this.key, selection, fills, out);
+  }
+
+  private readSelection(reader: Reader, table: Table): Selection {
+    const features: Feature[] = [];
+    const unknown: string[] = [];
+    reader.at = this.featuresAt;
+    for (let left = reader.open(); reader.nextItem(left); left--) {
+      if (!reader.scalar(this.text) || this.text.kind !== Kind.Text) throw notFeatureNames();
+      const feature = table.features.get(this.text);
+      if (feature === undefined) unknown.push(this.text.string());
+      else if (!features.includes(feature)) features.push(feature);
+    }
+    if (unknown.length === 0) return new Selection(features);
+    const { name, features: known } = table.plan;
+    const reason = `${name} has no feature ${quoteAll(unknown)}; it has ${quoteAll(known.keys())}`;
+    throw new FreshetError("feature_not_found", reason, { path: "features" });
+  }
+}
+
+const notFeatureNames = (): FreshetError => invalidRequest("features", "features must be a list of names");

@@ -1,0 +1,88 @@
+import { FreshetError } from "../core/errors.js";
+import { type Diff, diffPlans, keptFeatures } from "./diff.js";
+import { parsePayload } from "./payload.js";
+import { isShortTable, type Plan, planRegistry } from "./plan.js";
+
+export interface Registration {
+  /** The plan to install, or undefined if nothing is to change. */
+  plan: Plan | undefined;
+  reply: Record<string, unknown>;
+}
+
+/** Every feature that would lose its history, as `Table.feature`. */
+function lostFeatures(before: Plan, after: Plan): string[] {
+  return [...before.tables.values()].flatMap((table) => {
+    const kept = keptFeatures(table, after.tables.get(table.name));
+    return [...table.features.keys()]
+      .filter((name) => !kept.has(name))
+      .map((name) => `${table.name}.${name}`);
+  });
+}
+
+/** The Python client shows nothing but the reason, so that names every loss. */
+function forceRequired(before: Plan, after: Plan, diff: Diff, reset: string[]): FreshetError {
+  const removed = [...before.nodes.keys()].filter((name) => !after.nodes.has(name));
+  const retyped = diff.destructive
+    .filter(({ kind }) => kind === "type_change")
+    .map(({ field }) => String(field));
+  const losses = Object.entries({
+    remove: removed,
+    "change or remove the fields": retyped,
+    "discard the state of": reset,
+  })
+    .filter(([, names]) => names.length > 0)
+    .map(([verb, names]) => `${verb} ${names.join(", ")}`);
+  const remedy = removed.length > 0 ? ", or partial to keep the nodes that it leaves out" : "";
+  const reason = `this registration would ${losses.join("; ") || "redefine a node"}. Set force to apply it${remedy}`;
+  return new FreshetError("force_required", reason, { status: 409, extra: { diff, reset } });
+}
+
+/** Decides what a register payload does to the registry, without doing it. */
+export function planRegistration(raw: unknown, before: Plan, version: number): Registration {
+  const payload = parsePayload(raw);
+  const rawNodes = (raw as { nodes: Record<string, unknown>[] }).nodes;
+  const sent = payload.nodes.map((node, index) => ({ node, raw: rawNodes[index], path: `nodes[${index}]` }));
+  const names = payload.nodes.map(({ name }) => name);
+  // An empty payload is far more often a mistake than a wish to drop everything, so even force keeps all.
+  const keepsOthers =
+    payload.partial || payload.nodes.some(isShortTable) || (payload.force && names.length === 0);
+  const kept = keepsOthers ? [...before.nodes.values()].filter(({ node }) => !names.includes(node.name)) : [];
+  const after = planRegistry(sent, kept, before);
+
+  const diff = diffPlans(before, after);
+  diff.already_present = diff.already_present.filter((name) => names.includes(name));
+  const reset = lostFeatures(before, after).sort();
+  const isDestructive = diff.destructive.length > 0;
+  const isAllowed = payload.force || !isDestructive;
+  if (payload.dry_run) return { plan: undefined, reply: { diff, reset, would_apply: isAllowed } };
+  if (!isAllowed) throw forceRequired(before, after, diff, reset);
+
+  const changes = isDestructive || diff.additive.length > 0;
+  const added = names.filter((name) => !before.nodes.has(name)).sort();
+  const reply = {
+    status: "ok",
+    registry_version: changes ? version + 1 : version,
+    registered_descriptors: names,
+    added: isDestructive
+      ? names
+      : added.sort((a, b) => Number(after.events.has(a)) - Number(after.events.has(b))),
+    already_present: diff.already_present,
+    diff,
+    reset,
+  };
+  return { plan: changes ? after : undefined, reply };
+}
+
+/** The registry as clients see it: the nodes as they were sent, and each table's key and result types. */
+export function describePlan(plan: Plan, version: number): Record<string, unknown> {
+  const tables = [...plan.tables].map(([name, { event, key, features }]) => {
+    const types = [...features].map(([feature, { operator, type }]) => [
+      feature,
+      { op: operator.name, type },
+    ]);
+    const columns = key.map((column) => ({ name: column.name, type: column.expression.type }));
+    return [name, { event, key: columns, features: Object.fromEntries(types) as unknown }];
+  });
+  const nodes = [...plan.nodes.values()].map(({ raw }) => raw);
+  return { registry_version: version, nodes, tables: Object.fromEntries(tables) };
+}
