@@ -1,6 +1,6 @@
 import { Literal } from "../core/literal.js";
 import type { Label, Output } from "../core/output.js";
-import { Digits, encodeText, writeDigits, writeInteger, writeText } from "../core/text.js";
+import { Digits, encodeText, writeDigits, writeInteger } from "../core/text.js";
 import { Kind, type Value } from "../core/value.js";
 import { Char } from "./json-reader.js";
 import type { Sink } from "./sink.js";
@@ -31,8 +31,7 @@ export class JsonWriter implements Output {
   }
 
   private raw(json: string): void {
-    const sink = this.next(json.length * 3);
-    sink.at = writeText(sink.bytes, sink.at, json);
+    this.next(0).text(json);
   }
 
   null(): void {

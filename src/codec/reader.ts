@@ -12,7 +12,7 @@ export const enum Shape {
 /** Bytes that are not well-formed JSON or MessagePack. */
 export class MalformedError extends FreshetError {
   constructor(message: string) {
-    super("malformed", message);
+    super("invalid_json_body", message);
   }
 }
 

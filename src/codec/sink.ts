@@ -1,5 +1,5 @@
 import type { Literal } from "../core/literal.js";
-import { copyBytes } from "../core/text.js";
+import { copyBytes, writeText } from "../core/text.js";
 
 /** A growing run of bytes that is written at its end. */
 export class Sink {
@@ -34,6 +34,11 @@ export class Sink {
   append(bytes: Uint8Array, start = 0, end = bytes.length): void {
     this.reserve(end - start);
     this.at = copyBytes(this.bytes, this.at, bytes, start, end);
+  }
+
+  text(text: string): void {
+    this.reserve(text.length * 3);
+    this.at = writeText(this.bytes, this.at, text);
   }
 
   literal(literal: Literal): void {

@@ -1,6 +1,6 @@
 /**
  * A command is a request frame that changes state. The log stores commands as they came, so a run of pushes
- * goes from the socket to the disk in one copy. These opcodes exist only between the server and its log.
+ * goes from the socket to the disk in one copy. These opcodes exist only inside the server and in its log.
  */
 import { beginFrame, endFrame, Format } from "../codec/frame.js";
 import { Sink } from "../codec/sink.js";
@@ -14,6 +14,8 @@ export const enum Internal {
   PushFields = 0x8010,
   /** `[u16 name length][event name][a list of events, or JSON Lines]` */
   PushList = 0x8012,
+  /** `[name, key]`, for `GET /get/{name}/{key}`. It is a read, and never logged. */
+  GetByName = 0x8020,
 }
 
 /** A request as one frame. With `event`, in the form of the two opcodes that start with its name. */

@@ -60,6 +60,8 @@ export class Pushes {
   duplicates = 0;
   /** Of the latest push: the rows that it asked for as JSON, or nothing. */
   readonly features = new JsonWriter(new Sink());
+  /** Whether the sender of the next push may read features. */
+  mayRead = true;
   private readonly registry: Registry;
   private openings: Opening[] = [];
   private readonly text = new Value();
@@ -262,6 +264,8 @@ export class Pushes {
 
   private wantedTables(): Table[] {
     const { wanted, text } = this;
+    if (!this.mayRead)
+      throw new FreshetError("forbidden", "get needs a token with the read scope", { status: 403 });
     if (!Array.isArray(wanted) || wanted.some((name) => typeof name !== "string")) {
       throw invalidRequest("get", "get must be a list of table names");
     }

@@ -1,0 +1,200 @@
+/** The server's settings. A flag wins over the environment, which wins over the YAML file. */
+import { readFile } from "node:fs/promises";
+import { isIP } from "node:net";
+import { parseDuration } from "../core/duration.js";
+import { quote } from "../core/errors.js";
+import { Tokens } from "../server/access.js";
+import { isLoopback } from "../server/http.js";
+import { type Address, formatAddress } from "../server/listener.js";
+import type { ServerOptions } from "../server/server.js";
+import { dataPaths } from "../storage/directory.js";
+import { CommandError, ExitCode } from "./failure.js";
+
+/** A way to read a setting's text; undefined if it does not fit. */
+interface Form<T> {
+  expects: string;
+  parse(text: string): T | undefined;
+}
+
+const text: Form<string> = { expects: "some text", parse: (value) => value || undefined };
+const ip: Form<string> = { expects: "an IP address", parse: (value) => (isIP(value) ? value : undefined) };
+
+const integer = (min: number, max: number): Form<number> => ({
+  expects: `an integer from ${min} to ${max}`,
+  parse: (value) =>
+    /^\d+$/.test(value) && Number(value) >= min && Number(value) <= max ? Number(value) : undefined,
+});
+
+const port = integer(0, 65_535);
+
+const address: Form<Address> = {
+  expects: "IP:PORT, such as 127.0.0.1:8080",
+  parse(value) {
+    const [, bracketed, plain, digits = ""] = /^(?:\[(.+)\]|([^:]+)):(\d+)$/.exec(value) ?? [];
+    const [host, number] = [ip.parse(bracketed ?? plain ?? ""), port.parse(digits)];
+    return host === undefined || number === undefined ? undefined : { host, port: number };
+  },
+};
+
+const oneOf = <T>(choices: Record<string, T>): Form<T> => ({
+  expects: `one of ${Object.keys(choices).join(", ")}`,
+  parse: (value) => (Object.hasOwn(choices, value.toLowerCase()) ? choices[value.toLowerCase()] : undefined),
+});
+
+const toggle = oneOf({ true: true, false: false, 1: true, 0: false });
+const level = oneOf({ trace: "trace", debug: "debug", info: "info", warn: "warn", error: "error" });
+const ack = oneOf({
+  synced: "synced",
+  written: "written",
+  "per-event": "synced",
+  periodic: "written",
+} as const);
+
+const timeout: Form<number> = {
+  expects: 'a duration of up to 24 days, such as "90s"',
+  parse: (value) => ((parseDuration(value) ?? Infinity) < 2 ** 31 ? parseDuration(value) : undefined),
+};
+
+const TOKEN_CHARS_MIN = 16;
+
+const tokenList: Form<string[]> = {
+  expects: `tokens separated by commas, each of at least ${TOKEN_CHARS_MIN} printable ASCII characters`,
+  parse(value) {
+    const tokens = value.split(",").map((token) => token.trim());
+    return tokens.every((token) => token.length >= TOKEN_CHARS_MIN && /^[!-~]+$/.test(token))
+      ? tokens
+      : undefined;
+  },
+};
+
+/** beava's YAML keys for things that Freshet does not tune that way. */
+const IDLE_YAML_KEYS = [
+  "wal_fsync_interval_ms",
+  "wal_fsync_bytes",
+  "snapshot_interval_ms",
+  "snapshot_retain_count",
+  "dedupe_sweep_interval_secs",
+].map((key) => `durability.${key}`);
+
+const usageError = (message: string) => new CommandError(message, ExitCode.usage);
+
+function* flatten(tree: unknown, path: string): Generator<[string, string]> {
+  if (typeof tree !== "object" || Array.isArray(tree)) yield [path, String(tree)];
+  else
+    for (const [key, value] of Object.entries(tree ?? {}))
+      yield* flatten(value, path ? `${path}.${key}` : key);
+}
+
+async function readText(path: string): Promise<string> {
+  return readFile(path, "utf8").catch((error: Error) =>
+    Promise.reject(usageError(`cannot read ${path}: ${error.message}`)),
+  );
+}
+
+async function readYaml(path: string | undefined): Promise<Map<string, string>> {
+  const source = path === undefined ? "" : await readText(path);
+  if (source.trim() === "") return new Map();
+  const { parseDocument } = await import("yaml");
+  const document = parseDocument(source);
+  // The library's message goes on to quote the line, which may hold a token.
+  if (document.errors.length > 0) throw usageError(`${path}: ${document.errors[0].message.split(":\n")[0]}`);
+  return new Map(flatten(document.toJS(), ""));
+}
+
+export type Flags = Record<string, string | boolean | undefined>;
+
+export interface Config {
+  server: ServerOptions;
+  logLevel: string;
+  /** Settings that were given and mean nothing here. */
+  ignored: string[];
+}
+
+export async function loadConfig(flags: Flags, environment: NodeJS.ProcessEnv): Promise<Config> {
+  const yaml = await readYaml(flags.config as string | undefined);
+  const unusedKeys = new Set(yaml.keys());
+  const unusedVariables = new Set(Object.keys(environment).filter((name) => name.startsWith("BEAVA_")));
+
+  /** `variable` is read with the prefix FRESHET_ and then BEAVA_. */
+  function setting<T>(form: Form<T>, flag: string, variable = "", key = ""): T | undefined {
+    unusedKeys.delete(key);
+    unusedVariables.delete(`BEAVA_${variable}`);
+    const given = [
+      [`--${flag}`, flags[flag.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase())]],
+      ...["FRESHET_", "BEAVA_"].map((prefix) => [
+        prefix + variable,
+        environment[prefix + variable] || undefined,
+      ]),
+      [`${key} in ${flags.config}`, yaml.get(key)],
+    ].find(([, value]) => value !== undefined);
+    if (given === undefined) return undefined;
+    const value = form.parse(String(given[1]));
+    if (value !== undefined) return value;
+    const found = form === (tokenList as Form<unknown>) ? "" : `, not ${quote(String(given[1]))}`;
+    throw usageError(`${given[0]} must be ${form.expects}${found}`);
+  }
+
+  const local = (number: number): Address => ({ host: "127.0.0.1", port: number });
+  const tcpByParts = {
+    host: setting(ip, "", "TCP_HOST", "tcp.host") ?? "127.0.0.1",
+    port: setting(port, "", "TCP_PORT", "tcp.port") ?? 8081,
+  };
+  const tcp = setting(address, "tcp-addr") ?? tcpByParts;
+  const dataDir = setting(text, "data-dir", "DATA_DIR", "data_dir");
+  const walDir = setting(text, "", "WAL_DIR", "durability.wal_dir");
+  const snapshotDir = setting(text, "", "SNAPSHOT_DIR", "durability.snapshot_dir");
+  const paths = dataDir
+    ? dataPaths(dataDir)
+    : { walDir: walDir ?? "beava-wal", snapshotDir: snapshotDir ?? "beava-snapshots" };
+  const cert = setting(text, "tls-cert", "TLS_CERT", "tls.cert");
+  const key = setting(text, "tls-key", "TLS_KEY", "tls.key");
+  if ((cert === undefined) !== (key === undefined))
+    throw usageError("TLS needs both --tls-cert and --tls-key");
+  const [read, write, admin] = ["read", "write", "admin"].map(
+    (scope) => setting(tokenList, "", `${scope.toUpperCase()}_TOKENS`, `tokens.${scope}`) ?? [],
+  );
+  const tokens = new Tokens({ read, write, admin });
+
+  const server: ServerOptions = {
+    http: setting(address, "http-addr", "LISTEN_ADDR", "listen_addr") ?? local(8080),
+    admin: setting(address, "admin-addr", "ADMIN_ADDR", "admin_addr") ?? local(8090),
+    tcp: setting(toggle, "", "TCP_ENABLED", "tcp.enabled") === false ? undefined : tcp,
+    paths: flags.memoryOnly ? undefined : paths,
+    testMode:
+      setting({ expects: "", parse: (value) => value === "1" }, "", "TEST_MODE") || flags.testMode === true,
+    ack: setting(ack, "ack", "WAL_SYNC_MODE", "durability.wal_sync_mode"),
+    syncDelayMs: setting(integer(1, 1000), "", "WAL_TICK_MS"),
+    segmentBytes: setting(integer(4096, 2 ** 40), "", "WAL_SEGMENT_BYTES", "durability.wal_segment_bytes"),
+    payloadBytesMax: setting(integer(16, 2 ** 28), "", "TCP_MAX_FRAME_BYTES", "tcp.max_frame_bytes"),
+    connectionsMax: setting(integer(1, 1_000_000), "max-connections", "MAX_CONNECTIONS", "max_connections"),
+    idleTimeoutMs: setting(timeout, "idle-timeout", "IDLE_TIMEOUT", "idle_timeout"),
+    stallTimeoutMs: setting(timeout, "stall-timeout", "STALL_TIMEOUT", "stall_timeout"),
+    tls: cert && key ? { cert: await readText(cert), key: await readText(key) } : undefined,
+    tokens,
+  };
+  const logLevel = setting(level, "log-level", "LOG_LEVEL", "log_level") ?? "info";
+  const isOpenByChoice = setting(
+    toggle,
+    "allow-unauthenticated",
+    "ALLOW_UNAUTHENTICATED",
+    "allow_unauthenticated",
+  );
+
+  const unknownKey = [...unusedKeys].find((name) => !IDLE_YAML_KEYS.includes(name));
+  if (unknownKey !== undefined) throw usageError(`${flags.config}: unknown setting ${quote(unknownKey)}`);
+  const exposed = [server.http, server.tcp, server.admin].find(
+    (each) => each !== undefined && !isLoopback(each.host),
+  );
+  if (exposed !== undefined && !tokens.areRequired && !isOpenByChoice) {
+    const remedy = "set FRESHET_ADMIN_TOKENS, or pass --allow-unauthenticated if the network is trusted";
+    throw usageError(
+      `${formatAddress(exposed)} would let anyone who can reach it read and change all data; ${remedy}`,
+    );
+  }
+  const defined = Object.fromEntries(Object.entries(server).filter(([, value]) => value !== undefined));
+  return {
+    server: defined as unknown as ServerOptions,
+    logLevel,
+    ignored: [...unusedVariables, ...unusedKeys].sort(),
+  };
+}

@@ -1,0 +1,34 @@
+import { FreshetError } from "../core/errors.js";
+import type { Reporter } from "../storage/reporter.js";
+
+export function errorBody(error: FreshetError, registryVersion?: number): Record<string, unknown> {
+  const { code, path, message, extra } = error;
+  return { error: { code, path, reason: message, ...extra }, registry_version: registryVersion };
+}
+
+/** An error whose text beava's clients look for in `message`. */
+export const protocolError = (
+  code: string,
+  message: string,
+  extra: Record<string, unknown> = {},
+): FreshetError => new FreshetError(code, message, { extra: { message, ...extra } });
+
+export const outcomeUnknown = (failure: Error): FreshetError =>
+  new FreshetError(
+    "outcome_unknown",
+    `the log failed (${failure.message}), so this may or may not survive a restart`,
+    {
+      status: 503,
+    },
+  );
+
+/** What to answer when code that changes no state has a bug. */
+export function internalError(error: unknown, reporter: Reporter): FreshetError {
+  reporter.error(
+    { kind: "server.internal_error", stack: (error as Error).stack },
+    "a request failed unexpectedly",
+  );
+  return new FreshetError("internal_error", "the server failed to answer; its log has the details", {
+    status: 500,
+  });
+}

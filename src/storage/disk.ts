@@ -1,0 +1,133 @@
+import { constants } from "node:fs";
+import { mkdir, open, readdir, rename, rm, statfs } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { dirname, join, resolve } from "node:path";
+
+export interface File {
+  size(): Promise<number>;
+  /** Reads up to `length` bytes; fewer only at the file's end. */
+  read(position: number, length: number): Promise<Uint8Array>;
+  write(bytes: Uint8Array, position: number): Promise<void>;
+  truncate(size: number): Promise<void>;
+  sync(): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** All that storage asks of a file system, so that a test can stand in one that loses writes. */
+export interface Disk {
+  /** Creates the directory if need be, durably. */
+  makeDirectory(directory: string): Promise<void>;
+  /** The names in a directory; none if it does not exist. */
+  list(directory: string): Promise<string[]>;
+  open(path: string, mode: "read" | "update" | "create"): Promise<File>;
+  rename(from: string, to: string): Promise<void>;
+  remove(path: string): Promise<void>;
+  /** Makes the creations, renames and removals in a directory durable. */
+  syncDirectory(directory: string): Promise<void>;
+  freeBytes(directory: string): Promise<number>;
+  /** Takes the directory's lock and returns its release, or undefined if someone else holds it. */
+  lock(directory: string): Promise<(() => Promise<void>) | undefined>;
+}
+
+const FLAGS = { read: "r", update: "r+", create: "w+" };
+const OWNER_ONLY_FILE = 0o600;
+const OWNER_ONLY_DIRECTORY = 0o700;
+
+export const localDisk: Disk = {
+  async makeDirectory(directory) {
+    const first = await mkdir(resolve(directory), { recursive: true, mode: OWNER_ONLY_DIRECTORY });
+    for (
+      let made = resolve(directory);
+      first !== undefined && made.length >= first.length;
+      made = dirname(made)
+    ) {
+      await this.syncDirectory(dirname(made));
+    }
+  },
+
+  list: (directory) =>
+    readdir(directory).catch((error: NodeJS.ErrnoException) =>
+      error.code === "ENOENT" ? [] : Promise.reject(error),
+    ),
+
+  async open(path, mode) {
+    const handle = await open(path, FLAGS[mode], OWNER_ONLY_FILE);
+    return {
+      size: async () => (await handle.stat()).size,
+      async read(position, length) {
+        const bytes = new Uint8Array(length);
+        let filled = 0;
+        for (let count = -1; count !== 0 && filled < length; filled += count) {
+          count = (await handle.read(bytes, filled, length - filled, position + filled)).bytesRead;
+        }
+        return bytes.subarray(0, filled);
+      },
+      async write(bytes, position) {
+        for (let done = 0; done < bytes.length;) {
+          done += (await handle.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
+        }
+      },
+      truncate: (size) => handle.truncate(size),
+      sync: () => handle.datasync(),
+      close: () => handle.close(),
+    };
+  },
+
+  rename,
+  remove: (path) => rm(path, { force: true }),
+
+  async syncDirectory(directory) {
+    // Windows cannot open a directory, and journals its entries anyway.
+    if (process.platform === "win32") return;
+    const handle = await open(directory, "r");
+    await handle.sync().finally(() => handle.close());
+  },
+
+  async freeBytes(directory) {
+    const { bavail, bsize } = await statfs(directory);
+    return bavail * bsize;
+  },
+
+  async lock(directory) {
+    // A kernel lock, which ends with the process however that ends.
+    const { tryLock } = createRequire(import.meta.url)("fs-native-extensions") as {
+      tryLock(this: void, fd: number): boolean;
+    };
+    const handle = await open(join(directory, "lock"), constants.O_RDWR | constants.O_CREAT, OWNER_ONLY_FILE);
+    if (tryLock(handle.fd)) return () => handle.close();
+    await handle.close();
+    return undefined;
+  },
+};
+
+/** Runs `work` on a file and closes it, whatever happens. */
+export async function withFile<T>(opening: Promise<File>, work: (file: File) => Promise<T>): Promise<T> {
+  const file = await opening;
+  try {
+    return await work(file);
+  } finally {
+    await file.close();
+  }
+}
+
+export const UNFINISHED_SUFFIX = ".tmp";
+
+/** Creates a file that, whenever the power fails, is either whole or absent. */
+export async function publishFile(
+  disk: Disk,
+  path: string,
+  fill: (file: File) => Promise<void>,
+): Promise<void> {
+  const unfinished = path + UNFINISHED_SUFFIX;
+  try {
+    await withFile(disk.open(unfinished, "create"), async (file) => {
+      await fill(file);
+      await file.sync();
+    });
+  } catch (error) {
+    await disk.remove(unfinished);
+    throw error;
+  }
+  await disk.rename(unfinished, path);
+  await disk.syncDirectory(dirname(path));
+}

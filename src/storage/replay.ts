@@ -1,0 +1,53 @@
+import { frameEnd, viewOf } from "../codec/frame.js";
+import type { Engine } from "../engine/engine.js";
+import { BlockReader, DamageError, FILE_HEADER_BYTES } from "./blocks.js";
+import type { DataDirectory } from "./directory.js";
+import { withFile } from "./disk.js";
+
+/** Where the log's valid blocks end. */
+export interface LogEnd {
+  position: number;
+  /** The last segment, unless there is none yet. */
+  segment: { start: number; salt: number } | undefined;
+  /** Bytes beyond that, from a write that a crash cut short. */
+  tornBytes: number;
+}
+
+export function applyCommands(engine: Engine, frames: Uint8Array): void {
+  const view = viewOf(frames);
+  for (let start = 0, end; start < frames.length; start = end) {
+    end = frameEnd(view, start);
+    engine.apply(frames, start, end);
+  }
+}
+
+/** Hands each block from position `from` on to `onBlock`. It changes nothing on disk. */
+export async function readLog(
+  { disk, segments }: DataDirectory,
+  from: number,
+  onBlock: (payload: Uint8Array, position: number) => void,
+): Promise<LogEnd> {
+  const all = await segments.positions();
+  const starts = all.filter((start) => start >= from);
+  let end: LogEnd = { position: from, segment: undefined, tornBytes: 0 };
+  if (starts.length === 0 && from > 0) throw new DamageError(segments.path(from), 0, "the file is missing");
+  for (const start of starts) {
+    if (start !== end.position) throw new DamageError(segments.path(end.position), 0, "the file is missing");
+    const path = segments.path(start);
+    end = await withFile(disk.open(path, "read"), async (file) => {
+      const reader = await BlockReader.open(file, path, "FRESHLOG", start);
+      let offset = 0;
+      for (let block; (block = await reader.blockAt(offset)) !== undefined; offset = block.end) {
+        onBlock(block.payload, start + block.end);
+      }
+      const position = start + offset;
+      const next = starts.find((other) => other > start);
+      const isCutShort = next !== undefined && position < next && offset < reader.size;
+      if (isCutShort || (await reader.highestMarkAfter(offset)) > position) {
+        throw new DamageError(path, FILE_HEADER_BYTES + offset, "a block that was synced fails its checksum");
+      }
+      return { position, segment: { start, salt: reader.salt }, tornBytes: reader.size - offset };
+    });
+  }
+  return end;
+}
