@@ -32,8 +32,9 @@ const FILES = [
 
 type Figures = { perSecond: number; pipelinedPerSecond: number; peakBytes: number; thirdPeakBytes: number };
 
-/** Runs in the command's own process, since only there is its peak memory known when it ends. */
-const REPORT_PEAK = `data:text/javascript,process.on("exit", () => console.log(process.resourceUsage().maxRSS * 1024))`;
+/** The command prints its own peak as it ends. `maxRSS` would include what its parent held at the fork. */
+const REPORT_PEAK = `data:text/javascript,import { readFileSync } from "node:fs";
+  process.on("exit", () => console.log(/VmHWM:\\s*(\\d+)/.exec(readFileSync("/proc/self/status", "utf8"))[1] * 1024));`;
 
 /** Times the whole command, start-up included. */
 async function runPush(url: string, path: string) {

@@ -12,14 +12,19 @@ const STYLES: Record<Sign, Style> = { "+": "green", "~": "yellow", "-": "red" };
 
 export function describePlan({ diff, reset }: RegisterReply, nodes: RawNode[], isApplied: boolean): string {
   const byName = new Map(nodes.map((node) => [node.name, node]));
-  const rows = new Map<string, string[]>();
-  for (const change of [...diff.additive, ...diff.destructive]) {
+  const isEvent = (change: Change) => Number(byName.get(change.name as string)?.kind === "event");
+  const changes = [...diff.additive, ...diff.destructive]
+    .flatMap(unpairRename)
+    .sort((a, b) => isEvent(b) - isEvent(a));
+  const rows = changes.map((change) => {
     const [sign, noun, name, detail = ""] = describeChange(change, byName);
-    const row = [paint(STYLES[sign], `${sign} ${noun}`), printable(name), paint("dim", printable(detail))];
-    // The server lists a change of key twice.
-    rows.set(row.join(), row);
-  }
-  const lines = alignColumns([...rows.values()]);
+    return [
+      paint(STYLES[sign], `${sign} ${noun}`),
+      printable(name),
+      detail && paint("dim", printable(detail)),
+    ];
+  });
+  const lines = alignColumns(rows);
   if (diff.already_present.length > 0) {
     lines.push(paint("dim", `  unchanged: ${printable(diff.already_present.join(", "))}`));
   }
@@ -30,10 +35,19 @@ export function describePlan({ diff, reset }: RegisterReply, nodes: RawNode[], i
   return lines.join("\n");
 }
 
+/** What the server calls a rename carries no state over: one node goes and another comes. */
+function unpairRename(change: Change): Change[] {
+  if (change.kind !== "rename") return [change];
+  return [
+    { kind: "new_descriptor", name: change.to },
+    { kind: "agg_removal", table: change.from, agg: "" },
+  ];
+}
+
 function describeChange(change: Change, nodes: Map<string, RawNode>): Line {
   const { kind, from, to, ...rest } = change;
   const { name, table, agg, event, field, source, type } = rest as Record<string, string>;
-  const transition = `${describeSetting(from)} → ${describeSetting(to)}`;
+  const transition = (none = "") => [from, to].map((side) => [side].flat().join(", ") || none).join(" → ");
   switch (kind) {
     case "new_descriptor":
       return describeNewNode(name, nodes.get(name));
@@ -45,23 +59,26 @@ function describeChange(change: Change, nodes: Map<string, RawNode>): Line {
       return agg === "" ? ["-", "node", table] : ["-", "feature", `${table}.${agg}`];
     case "op_removal":
       return ["-", "step", table, agg];
-    case "rename":
-      return ["~", "name", describeSetting(from), transition];
+
     case "type_change":
-      return to === "<absent>" ? ["-", "field", field] : ["~", "field", field, transition];
+      return to === "<absent>" ? ["-", "field", field] : ["~", "field", field, transition()];
     case "window_change":
+      return ["~", "window", agg, transition("forever")];
+    case "key_cols_change":
+      return ["~", "key", table, transition("none")];
+    case "agg_change":
+      return ["~", "feature", `${table}.${agg}`, "its field, filter or parameters"];
+    case "source_change":
+      return ["~", "table", table, "its event, or the steps before it"];
+    case "definition_change":
       return [
         "~",
-        "window",
-        agg,
-        `${describeSetting(from || "forever")} → ${describeSetting(to || "forever")}`,
+        nodes.get(name)?.kind === "event" ? "event" : "node",
+        name,
+        "its definition; state is kept",
       ];
-    case "key_cols_change":
-      return ["~", "key", table, transition];
-    default: {
-      const subject = Object.values(rest).map(describeSetting).join(".");
-      return ["~", kind.replace(/_change$/, "").replaceAll("_", " "), subject, from === to ? "" : transition];
-    }
+    default:
+      return ["~", kind, toJson(rest)];
   }
 }
 
@@ -75,10 +92,3 @@ function describeNewNode(name: string, node: RawNode | undefined): Line {
   const scope = grouping.keys.length === 0 ? "over all events" : `by ${grouping.keys.join(", ")}`;
   return ["+", "table", name, `${countOf(Object.keys(grouping.agg).length, "feature")} ${scope}`];
 }
-
-const describeSetting = (setting: unknown): string =>
-  typeof setting === "string"
-    ? setting
-    : setting === null || setting === undefined
-      ? "none"
-      : toJson(setting);

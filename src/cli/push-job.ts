@@ -10,16 +10,19 @@ import { type Batch, FileError, type Place } from "../files/index.js";
 import { ConnectionError } from "../sdk/errors.js";
 import { CommandError, ExitCode } from "./failure.js";
 import type { Bodies, Parcel, ParcelQueue } from "./push-encoder.js";
+import type { BatchAck } from "./remote.js";
 
 /** Bounds memory: reading waits while this many parcels do. */
 const PARCELS_QUEUED_MAX = 8;
 
 /** Pushes all of these events or none. */
-export type Send = (bodies: Bodies) => Promise<unknown>;
+export type Send = (bodies: Bodies) => Promise<BatchAck>;
 
 export class PushJob {
   /** Rows that the server has acknowledged. */
   pushed = 0;
+  /** Those of them that repeated a dedupe key. */
+  duplicates = 0;
   /** Rows after those that were sent and never answered. */
   unknown = 0;
   /** Where the last pushed row is. */
@@ -80,7 +83,8 @@ export class PushJob {
 
   private async deliver(parcel: Parcel, count: number): Promise<void> {
     try {
-      await this.send(parcel.first(count));
+      const { duplicates = 0 } = await this.send(parcel.first(count));
+      this.duplicates += duplicates;
       this.pushed += count;
       this.lastPlace = parcel.placeOf(count - 1);
       this.fraction = parcel.progress;

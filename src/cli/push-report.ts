@@ -18,6 +18,7 @@ export function summarize(event: string, job: PushJob, { skip = 0, dryRun = fals
     skipped: skip,
     pushed: dryRun ? 0 : job.pushed,
     checked: dryRun ? job.pushed : undefined,
+    duplicates: job.duplicates,
     unknown: job.unknown,
     error: failure === undefined ? undefined : error,
   };
@@ -28,7 +29,10 @@ type Summary = ReturnType<typeof summarize>;
 /** Below this, start-up costs would make a rate meaningless. */
 const RATE_ROWS_MIN = 100_000;
 
-export function describeSuccess({ event, skipped, pushed, checked }: Summary, seconds: number): string {
+export function describeSuccess(
+  { event, skipped, pushed, checked, duplicates }: Summary,
+  seconds: number,
+): string {
   const done = paint("green", "✓");
   const after = skipped > 0 ? `, after skipping ${formatCount(skipped)}` : "";
   const name = paint("bold", printable(event));
@@ -36,7 +40,9 @@ export function describeSuccess({ event, skipped, pushed, checked }: Summary, se
     return `${done} Checked ${countOf(checked, "row")} against ${name}${after}. Nothing was pushed.`;
   const speed =
     pushed < RATE_ROWS_MIN ? "" : ` in ${formatSeconds(seconds)} (${formatRate(pushed, seconds)})`;
-  return `${done} Pushed ${countOf(pushed, "row")} to ${name}${speed}${after}.`;
+  const repeats =
+    duplicates > 0 ? ` ${formatCount(duplicates)} repeated a dedupe key and changed nothing.` : "";
+  return `${done} Pushed ${countOf(pushed, "row")} to ${name}${speed}${after}.${repeats}`;
 }
 
 /** After a failure: which rows arrived, which did not, and the flag that goes on from there. */

@@ -16,7 +16,7 @@ import { ProgressBar } from "./progress.js";
 import { type Bodies, ParcelQueue } from "./push-encoder.js";
 import { PushJob, type Send } from "./push-job.js";
 import { describeRemainder, describeSuccess, summarize } from "./push-report.js";
-import { eventsOf, type ServerOptions, withServer } from "./remote.js";
+import { type BatchAck, eventsOf, type ServerOptions, withServer } from "./remote.js";
 import { paint, printable } from "./terminal.js";
 
 interface PushOptions extends ServerOptions, Omit<ReadOptions, "columns"> {
@@ -105,7 +105,7 @@ function columnsFor(fields: Column[], renamed: Map<string, string>): Column[] {
 }
 
 /** Stands in for the server in a dry run, with its one check that reading by type has not already made. */
-async function checkText({ count, bytes }: Bodies): Promise<void> {
+async function checkText({ count, bytes }: Bodies): Promise<BatchAck> {
   const reader = new MsgpackReader().reset(bytes);
   for (let index = 0; index < count; index++) {
     skipValue(reader);
@@ -115,4 +115,5 @@ async function checkText({ count, bytes }: Bodies): Promise<void> {
       });
     }
   }
+  return {};
 }

@@ -3,7 +3,7 @@ import { CommandError } from "./failure.js";
 import { toJson } from "./output.js";
 import { loadPipeline } from "./pipeline-file.js";
 import { describePlan } from "./plan.js";
-import { type ServerOptions, withServer } from "./remote.js";
+import { type RegisterReply, type ServerOptions, withServer } from "./remote.js";
 import { paint } from "./terminal.js";
 
 interface RegisterOptions extends ServerOptions {
@@ -17,19 +17,17 @@ export async function register(path: string, options: RegisterOptions): Promise<
   const { nodes } = await loadPipeline(path);
   const { dryRun = false, force = false, prune = false } = options;
   await withServer(options, async (server) => {
-    const request = { nodes, force, partial: !prune };
-    const plan = () => server.register({ ...request, dry_run: true });
-    // A refusal carries no list of the features at stake, so the plan is then asked for.
-    const reply = dryRun
-      ? await plan()
-      : await server.register(request).catch((error: unknown) => {
-          if (error instanceof FreshetError && error.code === "force_required") return plan();
-          throw error;
-        });
+    const reply = await server
+      .register({ nodes, force, partial: !prune, dry_run: dryRun })
+      .catch((error: unknown) => {
+        // This refusal carries the plan.
+        if (!(error instanceof FreshetError) || error.code !== "force_required") throw error;
+        return error.extra as unknown as RegisterReply;
+      });
 
     const { diff, reset, registry_version } = reply;
     const applied = reply.status === "ok";
-    const needsForce = !applied && !force && (diff.destructive.length > 0 || !dryRun);
+    const needsForce = !force && diff.destructive.length > 0;
     const changes = diff.additive.length + diff.destructive.length > 0;
     if (options.json)
       console.log(toJson({ applied, needs_force: needsForce, registry_version, diff, reset }));

@@ -32,6 +32,11 @@ export interface RegisterReply {
   reset: string[];
 }
 
+export interface BatchAck {
+  /** How many of the events repeated a dedupe key, and so changed nothing. */
+  duplicates?: number;
+}
+
 export async function withServer(
   options: ServerOptions,
   work: (server: Server) => Promise<void>,
@@ -70,7 +75,7 @@ export class Server {
     return this.transport.call(jsonCommand<Record<string, Tree>>(Opcode.Get), request);
   }
 
-  pushBatch(event: string, bodies: Bodies): Promise<unknown> {
+  pushBatch(event: string, bodies: Bodies): Promise<BatchAck> {
     return this.transport.call(pushBatch, { event, ...bodies });
   }
 }
@@ -83,7 +88,7 @@ const jsonCommand = <Reply>(opcode: Opcode): Command<object, Reply> => ({
   isRepeatable: () => false,
 });
 
-const pushBatch: Command<Bodies & { event: string }> = {
+const pushBatch: Command<Bodies & { event: string }, BatchAck> = {
   opcode: Opcode.PushBatch,
   format: Format.Msgpack,
   write(sink, { event, count, bytes }) {

@@ -1,4 +1,5 @@
 import { writeFile } from "node:fs/promises";
+import { parseDuration } from "../core/duration.js";
 import { describeReadError } from "../files/source.js";
 import type { Pipeline } from "../sdk/app.js";
 import type { EventNode } from "../sdk/authoring/nodes.js";
@@ -73,18 +74,22 @@ function writeEvent(node: EventNode): string {
       `  ${property(name)}: bv.${FIELD_HELPERS.get(type) ?? "json"}()${optional.has(name) ? ".optional()" : ""},\n`,
   );
   const durations = {
-    dedupeWindow: node.dedupe_key && node.dedupe_window_ms,
-    coldAfter: node.cold_after_ms,
-    keepEventsFor: node.keep_events_for_ms,
+    dedupeWindow: node.dedupe_key && durationOf(node, "dedupe_window"),
+    coldAfter: durationOf(node, "cold_after"),
+    keepEventsFor: durationOf(node, "keep_events_for"),
   };
-  const options = Object.entries(durations).flatMap(([name, ms]) =>
-    ms ? `${name}: "${writeDuration(Number(ms))}"` : [],
+  const options = Object.entries(durations).flatMap(([name, duration]) =>
+    duration ? `${name}: ${literal(duration)}` : [],
   );
   if (node.dedupe_key) options.unshift(`dedupeKey: ${literal(node.dedupe_key)}`);
   return `bv.event(${literal(node.name)}, {\n${fields.join("")}}${options.length > 0 ? `, { ${options.join(", ")} }` : ""})`;
 }
 
-function writeDuration(ms: number): string {
+/** A node gives a setting as a duration, or in milliseconds. */
+function durationOf(node: EventNode, setting: string): string | undefined {
+  const text = node[setting];
+  const ms = typeof text === "string" ? parseDuration(text) : Number(node[`${setting}_ms`]);
+  if (!ms) return undefined;
   const units = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000 });
   const [unit, size] = units.find(([, unitMs]) => ms % unitMs === 0) ?? ["ms", 1];
   return `${ms / size}${unit}`;
