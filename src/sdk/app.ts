@@ -31,13 +31,14 @@ export interface Change {
 export interface Diff {
   additive: Change[];
   destructive: Change[];
+  /** The nodes that are registered just as they were declared. */
   alreadyPresent: string[];
+  /** The features that lose their state, as `Table.feature`. */
+  reset: string[];
 }
 
-export interface Registration {
+export interface Registration extends Diff {
   registryVersion: number;
-  added: string[];
-  alreadyPresent: string[];
 }
 
 export interface Pipeline {
@@ -56,6 +57,12 @@ export interface Pipeline {
 export interface Ack {
   /** Whether the event's `dedupeKey` had been seen, so that this push changed nothing. */
   readonly duplicate: boolean;
+}
+
+export interface BatchAck {
+  count: number;
+  /** How many of those changed nothing, since their `dedupeKey` had been seen. */
+  duplicates: number;
 }
 
 export interface PushAndGetOptions extends CallOptions {
@@ -113,7 +120,7 @@ export interface App extends AsyncDisposable {
     event: Event,
     bodies: readonly BodyOf<Event>[],
     options?: CallOptions,
-  ): Promise<{ count: number }>;
+  ): Promise<BatchAck>;
 
   /**
    * Pushes one event and reads its own entities' rows, with no other event in between.

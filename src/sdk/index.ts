@@ -1,15 +1,41 @@
 import type { App } from "./app.js";
+import { checkOptions } from "./authoring/options.js";
+import { appOver } from "./client/client.js";
+import type { Clock } from "./clock.js";
 import { connectBy, FETCH_SCHEMES } from "./remote/connect.js";
 import type { ConnectOptions } from "./remote/settings.js";
 import { tcpEndpoint } from "./remote/tcp-link.js";
 
+export { type Clock, type ManualClock, manualClock } from "./clock.js";
 export * from "./shared.js";
 
 /**
- * A client of the server at a `tcp://` or `http://` URL. It connects on its first call, and again
- * whenever it must. Make one and share it: calls made in the same tick travel together.
+ * A client of the server at a `tcp://`, `tls://`, `http://` or `https://` URL. It connects on its first call,
+ * and again whenever it must. Make one and share it: calls made in the same tick travel together.
  * @example const app = bv.connect("tcp://127.0.0.1:8081", { timeoutMs: 250 });
  */
 export function connect(url: string | URL, options: ConnectOptions = {}): App {
-  return connectBy({ "tcp:": tcpEndpoint, ...FETCH_SCHEMES }, url, options);
+  return connectBy({ "tcp:": tcpEndpoint, "tls:": tcpEndpoint, ...FETCH_SCHEMES }, url, options);
+}
+
+export interface OpenOptions {
+  /** Where to keep the data. Without it, nothing outlives the process. */
+  dataDir?: string | undefined;
+  /** The system's clock unless given. */
+  clock?: Clock | undefined;
+}
+
+/**
+ * Runs the engine in this process.
+ * @example await using app = await bv.open({ dataDir: "./freshet-data" });
+ */
+export async function open(options: OpenOptions = {}): Promise<App> {
+  checkOptions("open()", options, ["dataDir", "clock"]);
+  const { dataDir, clock } = options;
+  if (dataDir === "") throw new TypeError("dataDir is empty; leave it out to store nothing");
+  if (clock !== undefined && typeof clock.now !== "function") {
+    throw new TypeError("a clock is an object with a now() method, such as bv.manualClock()");
+  }
+  const { openTransport } = await import("./embedded/embedded-transport.js");
+  return appOver(await openTransport(dataDir, clock));
 }

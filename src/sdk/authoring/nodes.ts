@@ -14,6 +14,7 @@ export interface EventNode<Name extends string = string> extends RawNode {
   readonly schema: { fields: Record<string, string>; optional_fields: string[] };
   readonly dedupe_key?: string;
   readonly dedupe_window_ms?: number;
+  readonly dedupe_window?: string;
 }
 
 export interface ChainOp {

@@ -88,8 +88,7 @@ function isFailedSlot(table: Table | string, row: Row): row is Row & ErrorReply 
 
 interface RegisterReply {
   registry_version: number;
-  added: string[];
-  already_present: string[];
+  reset: string[];
   diff: { additive: Change[]; destructive: Change[]; already_present: string[] };
 }
 
@@ -110,12 +109,9 @@ export const register = command({
     backfill: options.backfill,
   }),
   result(reply: RegisterReply, { options }): Registration | Diff {
-    if (options.dryRun !== true) {
-      const { registry_version: registryVersion, added, already_present: alreadyPresent } = reply;
-      return { registryVersion, added, alreadyPresent };
-    }
-    const { already_present: alreadyPresent, ...changes } = reply.diff;
-    return { ...changes, alreadyPresent };
+    const { additive, destructive, already_present: alreadyPresent } = reply.diff;
+    const diff = { additive, destructive, alreadyPresent, reset: reply.reset };
+    return options.dryRun ? diff : { ...diff, registryVersion: reply.registry_version };
   },
 });
 
@@ -138,3 +134,10 @@ export const ping = command({
 });
 
 export const reset = command({ opcode: Opcode.Reset, isRepeatable: never, result: () => {} });
+
+export const auth = command({
+  opcode: Opcode.Auth,
+  isRepeatable: never,
+  request: (token: string) => ({ token }),
+  result: () => {},
+});

@@ -4,10 +4,11 @@ import { JsonReader } from "../../codec/json-reader.js";
 import { MsgpackWriter } from "../../codec/msgpack-writer.js";
 import type { Sink } from "../../codec/sink.js";
 import { writeTree } from "../../codec/tree.js";
+import { parseDuration } from "../../core/duration.js";
 import { Literal } from "../../core/literal.js";
 import { encodeText } from "../../core/text.js";
 import { Value } from "../../core/value.js";
-import type { Ack, Pipeline } from "../app.js";
+import type { Ack, BatchAck, Pipeline } from "../app.js";
 import type { AnyEvent } from "../authoring/event.js";
 import type { EventNode } from "../authoring/nodes.js";
 import { describe } from "../authoring/options.js";
@@ -22,11 +23,12 @@ export type Body = Record<string, unknown>;
 export const FRESH: Ack = Object.freeze({ duplicate: false });
 export const DUPLICATE: Ack = Object.freeze({ duplicate: true });
 
-const DEFAULT_DEDUPE_WINDOW_MS = 86_400_000;
+const DEFAULT_DEDUPE_WINDOW = "1d";
 
 interface AckReply {
   idempotent_replay: boolean;
   count: number;
+  duplicates?: number;
   features: Record<string, Row>;
 }
 
@@ -55,15 +57,17 @@ abstract class EventCommand {
     return this.out?.sink === sink ? this.out : (this.out = new MsgpackWriter(sink));
   }
 
-  protected isDeduplicated(body: Body): boolean {
-    return this.dedupeKey !== undefined && body[this.dedupeKey] != null;
+  protected isDeduplicated(body: Body | null): boolean {
+    return this.dedupeKey !== undefined && body?.[this.dedupeKey] != null;
   }
 
   /** The declaration may never have been registered, so the server has the last word on its dedupe. */
   confirmRepeatable({ nodes }: Pipeline, withinMs: number): boolean {
     const node = nodes.find(({ name }) => name === this.name) as EventNode | undefined;
     if (node === undefined || node.dedupe_key !== this.dedupeKey) return false;
-    return (node.dedupe_window_ms ?? DEFAULT_DEDUPE_WINDOW_MS) > withinMs;
+    return (
+      (node.dedupe_window_ms ?? parseDuration(node.dedupe_window ?? DEFAULT_DEDUPE_WINDOW) ?? 0) > withinMs
+    );
   }
 }
 
@@ -96,7 +100,7 @@ export class Push extends EventCommand implements Command<Body, Ack> {
   }
 }
 
-export class PushMany extends EventCommand implements Command<readonly Body[], { count: number }> {
+export class PushMany extends EventCommand implements Command<readonly Body[], BatchAck> {
   readonly opcode = Opcode.PushBatch;
 
   constructor(event: AnyEvent | string) {
@@ -110,12 +114,13 @@ export class PushMany extends EventCommand implements Command<readonly Body[], {
     for (let index = 0; index < bodies.length; index++) this.bodies.write(out, bodies[index] as Body, index);
   }
 
-  read(bytes: Uint8Array, start: number, end: number): { count: number } {
-    return { count: parseReply<AckReply>(bytes, start, end).count };
+  read(bytes: Uint8Array, start: number, end: number): BatchAck {
+    const { count, duplicates = 0 } = parseReply<AckReply>(bytes, start, end);
+    return { count, duplicates };
   }
 
   isRepeatable(bodies: readonly Body[]): boolean {
-    return bodies.every((body) => this.isDeduplicated(body));
+    return Array.isArray(bodies) && bodies.every((body: Body) => this.isDeduplicated(body));
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Format, Opcode } from "../../codec/frame.js";
+import { beginFrame, endFrame, type Format, type Opcode } from "../../codec/frame.js";
 import type { Sink } from "../../codec/sink.js";
 import { FreshetError } from "../../core/errors.js";
 import type { CallOptions, Pipeline } from "../app.js";
@@ -23,7 +23,35 @@ export interface Transport {
 
 export const closedError = (): FreshetError => new FreshetError("closed", "this app has been closed");
 
-export function tooLargeError(size: number, bytesMax: number): FreshetError {
-  const message = `the request takes ${size} bytes and the limit is ${bytesMax}; send less in one call`;
-  return new FreshetError("frame_too_large", message, { status: 413 });
+export const overloadedError = (awaited: string): FreshetError =>
+  new FreshetError("overloaded", `too much is waiting for ${awaited}; await some calls before making more`, {
+    status: 429,
+  });
+
+export class FrameWriter {
+  private isWriting = false;
+
+  constructor(private readonly bytesMax: number) {}
+
+  /** Appends a request's frame, or throws and leaves nothing of it. */
+  write<Input>(sink: Sink, command: Command<Input>, input: Input): void {
+    if (this.isWriting) throw new TypeError("a getter on an event cannot call the app that is pushing it");
+    const start = beginFrame(sink, command.opcode, command.format);
+    this.isWriting = true;
+    try {
+      command.write(sink, input);
+      if (sink.at - start > this.bytesMax) throw this.tooLarge(sink.at - start);
+      endFrame(sink, start);
+    } catch (error) {
+      sink.at = start;
+      throw error;
+    } finally {
+      this.isWriting = false;
+    }
+  }
+
+  private tooLarge(size: number): FreshetError {
+    const message = `the request takes ${size} bytes and the limit is ${this.bytesMax}; send less in one call`;
+    return new FreshetError("frame_too_large", message, { status: 413 });
+  }
 }

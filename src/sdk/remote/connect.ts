@@ -6,7 +6,7 @@ import type { Endpoint } from "./link.js";
 import { RemoteTransport } from "./remote-transport.js";
 import { checkLimit, type ConnectOptions, DEFAULT_LIMITS, type Limits } from "./settings.js";
 
-export type EndpointMakers = Record<string, (url: URL, limits: Limits) => Endpoint>;
+export type EndpointMakers = Record<string, (url: URL, options: Limits & ConnectOptions) => Endpoint>;
 
 const overFetch: EndpointMakers[string] = (url, limits) => httpEndpoint(url, limits.frameBytesMax);
 
@@ -21,7 +21,12 @@ export function connectBy(schemes: EndpointMakers, address: string | URL, option
   }
   const limits = { ...DEFAULT_LIMITS };
   const names = Object.keys(limits) as (keyof Limits)[];
-  checkOptions("connect()", options, names);
+  checkOptions("connect()", options, [...names, "token", "ca"]);
+  const { token, ca } = options;
+  if (token !== undefined) url.password = encodeURIComponent(token);
+  if (ca !== undefined && url.protocol !== "tls:") {
+    throw new TypeError("ca is for tls:// URLs; for https://, set NODE_EXTRA_CA_CERTS");
+  }
   for (const name of names) limits[name] = checkLimit(name, options[name] ?? limits[name]);
-  return appOver(new RemoteTransport(schemes[url.protocol](url, limits), limits));
+  return appOver(new RemoteTransport(schemes[url.protocol](url, { ...limits, ca }), limits));
 }

@@ -1,8 +1,8 @@
-import { beginFrame, endFrame, Format, Frame, frameEnd, Opcode, viewOf } from "../../codec/frame.js";
+import { Format, Frame, frameEnd, Opcode, viewOf } from "../../codec/frame.js";
 import { Sink } from "../../codec/sink.js";
 import type { FreshetError } from "../../core/errors.js";
 import { errorOf, parseReply } from "../client/replies.js";
-import type { Command } from "../client/transport.js";
+import { type Command, FrameWriter } from "../client/transport.js";
 import { ConnectionError } from "../errors.js";
 import { Batch, Call } from "./batch.js";
 import type { Endpoint, Link, LinkListener } from "./link.js";
@@ -12,12 +12,6 @@ export interface ConnectionOwner {
   /** The connection is gone, and these batches still wait for replies. */
   lost(unanswered: Batch[], cause: Error, wasOpen: boolean): void;
   refused(unanswered: Batch[], error: FreshetError): void;
-}
-
-export function writeFrame<Input>(sink: Sink, command: Command<Input>, input: Input): void {
-  const start = beginFrame(sink, command.opcode, command.format);
-  command.write(sink, input);
-  endFrame(sink, start);
 }
 
 /**
@@ -65,7 +59,7 @@ export class Connection implements LinkListener {
   /** Sends a command of the client's own. If the connection is lost, it rejects and is not repeated. */
   ask<Input, Result>(command: Command<Input, Result>, input: Input): Promise<Result> {
     const sink = new Sink(64);
-    writeFrame(sink, command, input);
+    new FrameWriter(Frame.PayloadBytesMax).write(sink, command, input);
     const batch = new Batch();
     batch.frames = sink.written();
     const call = new Call(batch, command, input, 0, false);

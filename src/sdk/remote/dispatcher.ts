@@ -60,6 +60,9 @@ export class Dispatcher implements ConnectionOwner {
   }
 
   private greet(connection: Connection): void {
+    const { token } = this.endpoint;
+    // If the token is wrong, the server says so in its reply to each call that follows.
+    if (token !== undefined) connection.ask(commands.auth, token).catch(() => {});
     const resent = [...this.waiting].filter((batch) => batch.sendCount > 0);
     const needsPipeline = resent.some(({ calls }) => calls.some((call) => call.command.confirmRepeatable));
     this.phase = needsPipeline ? "greeting" : "ready";

@@ -4,10 +4,15 @@ import type { FreshetError } from "../../core/errors.js";
 import { errorOf, type ErrorReply, parseReply } from "../client/replies.js";
 import { ConnectionError } from "../errors.js";
 import type { Endpoint, Link, LinkListener } from "./link.js";
+import { tokenOf } from "./settings.js";
 
 export function httpEndpoint(url: URL, bodyBytesMax: number): Endpoint {
   const address = url.origin + url.pathname.replace(/\/+$/, "");
-  const headers = { "content-type": "application/octet-stream" };
+  const token = tokenOf(url);
+  const headers = {
+    "content-type": "application/octet-stream",
+    ...(token && { authorization: `Bearer ${token}` }),
+  };
   return {
     address,
     dial: (listener) => new HttpLink(address, headers, bodyBytesMax, listener),

@@ -26,6 +26,8 @@ export interface LinkListener {
 export interface Endpoint {
   /** For messages; it holds no credentials. */
   readonly address: string;
+  /** A token to present as the first frame of each connection. */
+  readonly token?: string;
   dial(listener: LinkListener): Link;
   /** Runs `flush` once the calls that belong together have been made. */
   defer(flush: () => void): void;

@@ -1,10 +1,14 @@
 import { Sink } from "../../codec/sink.js";
-import { FreshetError } from "../../core/errors.js";
 import type { CallOptions } from "../app.js";
-import { closedError, type Command, tooLargeError, type Transport } from "../client/transport.js";
+import {
+  closedError,
+  type Command,
+  FrameWriter,
+  overloadedError,
+  type Transport,
+} from "../client/transport.js";
 import { rejectOnAbort } from "./aborts.js";
 import { Batch, Call } from "./batch.js";
-import { writeFrame } from "./connection.js";
 import { Dispatcher } from "./dispatcher.js";
 import type { Endpoint } from "./link.js";
 import { checkLimit, type Limits } from "./settings.js";
@@ -19,10 +23,10 @@ const SINK_BYTES = 2 * BATCH_BYTES_TARGET;
 /** Admits calls and gathers those of one tick into a batch. */
 export class RemoteTransport implements Transport {
   private readonly dispatcher: Dispatcher;
+  private readonly frames: FrameWriter;
   private sink = new Sink(SINK_BYTES);
   private batch = new Batch();
   private isFlushDue = false;
-  private isWriting = false;
   /** Of the batches that were flushed and have not settled. */
   private pendingCalls = 0;
   private pendingBytes = 0;
@@ -34,6 +38,7 @@ export class RemoteTransport implements Transport {
     private readonly limits: Limits,
   ) {
     this.dispatcher = new Dispatcher(endpoint, limits.timeoutMs);
+    this.frames = new FrameWriter(limits.frameBytesMax);
   }
 
   call<Input, Result>(command: Command<Input, Result>, input: Input, options?: CallOptions): Promise<Result> {
@@ -42,7 +47,8 @@ export class RemoteTransport implements Transport {
       options?.timeoutMs === undefined ? this.limits.timeoutMs : checkLimit("timeoutMs", options.timeoutMs);
     const signal = options?.signal;
     signal?.throwIfAborted();
-    const isRepeatable = this.write(command, input);
+    const isRepeatable = command.isRepeatable(input);
+    this.write(command, input);
     const call = new Call(this.batch, command, input, timeoutMs, isRepeatable);
     if (signal !== undefined) rejectOnAbort(call, signal);
     if (this.sink.at >= BATCH_BYTES_TARGET) this.flush();
@@ -53,32 +59,17 @@ export class RemoteTransport implements Transport {
     return call.promise as Promise<Result>;
   }
 
-  /** Appends the call's frame, or throws and leaves nothing of it. Returns whether it is repeatable. */
-  private write<Input>(command: Command<Input>, input: Input): boolean {
-    if (this.isWriting) throw new TypeError("a getter on an event cannot call the app that is pushing it");
+  /** Adds the call's frame to the batch, or throws. */
+  private write<Input>(command: Command<Input>, input: Input): void {
     const { sink, limits } = this;
     const start = sink.at;
-    this.isWriting = true;
-    try {
-      writeFrame(sink, command, input);
-      const size = sink.at - start;
-      if (size > limits.frameBytesMax) throw tooLargeError(size, limits.frameBytesMax);
-      const calls = this.pendingCalls + this.batch.calls.length;
-      if (calls >= limits.pendingCallsMax || this.pendingBytes + start >= limits.pendingBytesMax) {
-        const message = `${calls} calls are waiting for ${this.endpoint.address}; await some before making more`;
-        throw new FreshetError("overloaded", message, { status: 429 });
-      }
-      const isRepeatable = command.isRepeatable(input);
-      // A batch is one HTTP body, so it has the same limit as a frame.
-      if (sink.at > limits.frameBytesMax) this.flush(start);
-      return isRepeatable;
-    } catch (error) {
-      sink.at = start;
-      if (start === 0 && sink.bytes.length > SINK_BYTES) this.sink = new Sink(SINK_BYTES);
-      throw error;
-    } finally {
-      this.isWriting = false;
+    const calls = this.pendingCalls + this.batch.calls.length;
+    if (calls >= limits.pendingCallsMax || this.pendingBytes + start >= limits.pendingBytesMax) {
+      throw overloadedError(this.endpoint.address);
     }
+    this.frames.write(sink, command, input);
+    // A batch is one HTTP body, so it has the same limit as a frame.
+    if (sink.at > limits.frameBytesMax) this.flush(start);
   }
 
   private readonly flushDue = (): void => {

@@ -12,7 +12,20 @@ export interface Limits {
   frameBytesMax: number;
 }
 
-export type ConnectOptions = Partial<Limits>;
+export interface ConnectOptions extends Partial<Limits> {
+  /** The server's access token. It can also be the URL's password, as in `tls://:TOKEN@host`. */
+  token?: string | undefined;
+  /** For `tls://`, the PEM certificates to trust instead of the usual authorities. */
+  ca?: string | undefined;
+}
+
+/** The token in a URL. One that a header cannot carry is refused here, since `fetch` would quote it. */
+export function tokenOf(url: URL): string | undefined {
+  if (url.password === "") return undefined;
+  const token = decodeURIComponent(url.password);
+  if (/^[!-~]+$/.test(token)) return token;
+  throw new TypeError("a token is printable ASCII, with no spaces or line ends");
+}
 
 export const DEFAULT_LIMITS: Limits = {
   timeoutMs: 10_000,

@@ -1,15 +1,23 @@
-import { connect, type Socket } from "node:net";
+import { connect, isIP, type Socket } from "node:net";
 import type { Endpoint, Link, LinkListener } from "./link.js";
+import { type ConnectOptions, tokenOf } from "./settings.js";
 
 const DEFAULT_PORT = 8081;
 const KEEP_ALIVE_MS = 30_000;
 
-export function tcpEndpoint(url: URL): Endpoint {
+/** For `tcp://` and `tls://`. */
+export function tcpEndpoint(url: URL, { ca }: ConnectOptions): Endpoint {
   const port = url.port === "" ? DEFAULT_PORT : Number(url.port);
   const host = url.hostname.replace(/^\[|\]$/g, "");
   return {
     address: `${url.protocol}//${url.hostname}:${port}`,
-    dial: (listener) => new TcpLink(connect({ host, port }), "connect", listener),
+    token: tokenOf(url),
+    dial(listener) {
+      if (url.protocol !== "tls:") return new TcpLink(connect({ host, port }), "connect", listener);
+      const servername = isIP(host) ? undefined : host;
+      const socket = process.getBuiltinModule("node:tls").connect({ host, port, servername, ca });
+      return new TcpLink(socket, "secureConnect", listener);
+    },
     // Later than a microtask, so that the calls of all requests served in this turn share one write.
     defer: (flush) => void setImmediate(flush),
   };
