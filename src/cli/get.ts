@@ -1,7 +1,7 @@
 import type { Tree } from "../codec/tree.js";
 import { quote, quoteAll } from "../core/errors.js";
 import { CommandError, ExitCode } from "./failure.js";
-import { alignColumns, toJson } from "./output.js";
+import { alignColumns, cutToWidth, toJson } from "./output.js";
 import { type ServerOptions, withServer } from "./remote.js";
 import { countOf, paint, printable } from "./terminal.js";
 
@@ -34,12 +34,22 @@ export async function get(
       );
     }
     if (options.json) return console.log(toJson(row));
-    const rows = Object.entries(row).map(([name, value]) => [
-      printable(name),
-      describeValue(value, features[name]?.type ?? ""),
-    ]);
-    console.log(alignColumns([[paint("bold", "feature"), paint("bold", "value")], ...rows]).join("\n"));
+    printRow(row, features);
   });
+}
+
+function printRow(row: Record<string, Tree>, features: Record<string, { type: string }>): void {
+  const rows = Object.entries(row).map(([name, value]) => [
+    printable(name),
+    describeValue(value, features[name]?.type ?? ""),
+  ]);
+  const lines = alignColumns([[paint("bold", "feature"), paint("bold", "value")], ...rows]);
+  // A histogram would fill the screen. Only lists and maps are cut, and only on a terminal.
+  const width = process.stdout.isTTY ? process.stdout.columns : 0;
+  const shown = lines.map((line) => (width > 0 && /[\]}]$/.test(line) ? cutToWidth(line, width) : line));
+  console.log(shown.join("\n"));
+  if (shown.some((line, index) => line !== lines[index]))
+    console.log(paint("dim", "Long values are cut; --json has them whole."));
 }
 
 function describeValue(value: Tree, type: string): string {

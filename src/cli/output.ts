@@ -15,3 +15,13 @@ export function alignColumns(rows: string[][]): string[] {
   const pad = (cell: string, column: number) => cell + " ".repeat(widths[column] - stringWidth(cell));
   return rows.map((row) => row.map(pad).join("  ").trimEnd());
 }
+
+export function cutToWidth(text: string, width: number): string {
+  if (stringWidth(text) <= width) return text;
+  let cut = "";
+  for (const character of text) {
+    if (stringWidth(cut + character) >= width) break;
+    cut += character;
+  }
+  return `${cut}…`;
+}

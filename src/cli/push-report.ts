@@ -52,7 +52,7 @@ export function describeRemainder({ skipped, pushed, checked, unknown }: Summary
   }
   const done = skipped + pushed;
   const isBadRow = job.failure instanceof FileError && job.failure.scope === "row";
-  if (done === 0 && unknown === 0) return "Nothing was pushed.";
+  if (pushed + unknown === 0 && !(isBadRow && skipped > 0)) return "Nothing was pushed.";
 
   const line = job.lastPlace?.line;
   const through = line === undefined ? "" : ` (through line ${line})`;

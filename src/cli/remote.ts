@@ -8,13 +8,14 @@ import type { EventNode } from "../sdk/authoring/nodes.js";
 import { pipeline } from "../sdk/client/commands.js";
 import { parseReply } from "../sdk/client/replies.js";
 import type { Command, Transport } from "../sdk/client/transport.js";
-import { FETCH_SCHEMES } from "../sdk/remote/connect.js";
+import { type EndpointMakers, FETCH_SCHEMES } from "../sdk/remote/connect.js";
 import { RemoteTransport } from "../sdk/remote/remote-transport.js";
 import { DEFAULT_LIMITS } from "../sdk/remote/settings.js";
 import { tcpEndpoint } from "../sdk/remote/tcp-link.js";
 import { CommandError, ExitCode } from "./failure.js";
 import type { Bodies } from "./push-encoder.js";
 
+const SCHEMES: EndpointMakers = { "tcp:": tcpEndpoint, ...FETCH_SCHEMES };
 /** Longer than an application would wait, since giving up on a batch leaves its fate unknown. */
 const LIMITS = { ...DEFAULT_LIMITS, timeoutMs: 30_000 };
 
@@ -41,42 +42,53 @@ export async function withServer(
   options: ServerOptions,
   work: (server: Server) => Promise<void>,
 ): Promise<void> {
-  const transport = connect(options);
+  const url = parseUrl(options.url);
+  if (options.token) url.password = encodeURIComponent(options.token);
+  const transport = new RemoteTransport(SCHEMES[url.protocol](url, LIMITS), LIMITS);
   try {
-    await work(new Server(transport));
+    await work(new Server(transport, decodeURIComponent(url.password)));
   } finally {
     await transport.close();
   }
 }
 
-function connect({ url: address, token }: ServerOptions): Transport {
-  const schemes = { "tcp:": tcpEndpoint, ...FETCH_SCHEMES } as typeof FETCH_SCHEMES;
+function parseUrl(address: string): URL {
   const url = URL.parse(address.includes("://") ? address : `http://${address}`);
-  if (url === null || !Object.hasOwn(schemes, url.protocol) || url.hostname === "") {
+  if (url === null || !Object.hasOwn(SCHEMES, url.protocol) || url.hostname === "") {
     // The URL stays out of the message, since it may hold a token.
     throw new CommandError("--url must be like http://host:8080 or tcp://host:8081", ExitCode.usage);
   }
-  if (token) url.password = encodeURIComponent(token);
-  return new RemoteTransport(schemes[url.protocol](url, LIMITS), LIMITS);
+  return url;
 }
 
 export class Server {
-  constructor(private readonly transport: Transport) {}
+  constructor(
+    private readonly transport: Transport,
+    private readonly token: string,
+  ) {}
+
+  /** Calls of one tick travel together, so the token reaches whichever connection or request carries this one. */
+  private call<Input, Result>(command: Command<Input, Result>, input: Input): Promise<Result> {
+    // If the token is refused then so is the call, and the call's own error tells what became of it.
+    if (this.token !== "")
+      this.transport.call(jsonCommand(Opcode.Auth), { token: this.token }).catch(() => {});
+    return this.transport.call(command, input);
+  }
 
   pipeline(): Promise<Pipeline> {
-    return this.transport.call(pipeline, undefined);
+    return this.call(pipeline, undefined);
   }
 
   register(request: object): Promise<RegisterReply> {
-    return this.transport.call(jsonCommand<RegisterReply>(Opcode.Register), request);
+    return this.call(jsonCommand<RegisterReply>(Opcode.Register), request);
   }
 
   get(request: object): Promise<Record<string, Tree>> {
-    return this.transport.call(jsonCommand<Record<string, Tree>>(Opcode.Get), request);
+    return this.call(jsonCommand<Record<string, Tree>>(Opcode.Get), request);
   }
 
   pushBatch(event: string, bodies: Bodies): Promise<BatchAck> {
-    return this.transport.call(pushBatch, { event, ...bodies });
+    return this.call(pushBatch, { event, ...bodies });
   }
 }
 

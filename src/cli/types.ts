@@ -25,7 +25,7 @@ export async function types({ out, ...options }: ServerOptions & { out?: string 
 const PREAMBLE = `// Written by \`freshet types\`. Run it again when the pipeline changes.
 import * as bv from "freshet";
 
-/** A table that is defined elsewhere. It is only its name, so it can be read but not registered. */
+/** A table that is defined elsewhere: it can be read, but not registered. */
 const registered = <T extends bv.Table>(name: T["name"]) => name as unknown as T;
 `;
 

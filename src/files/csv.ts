@@ -40,6 +40,8 @@ function tidy(text: string): string {
 
 const isBlank = (cell: string): boolean => cell.trim() === "";
 
+const placesOn = (lines: number[]) => (index: number) => ({ line: lines[index] });
+
 /** Turns the text from the top of a file onward into batches, keeping count of lines. */
 class CsvTable {
   /** The line on which the next row starts. */
@@ -129,7 +131,7 @@ class CsvTable {
       columns: this.positions.map((position) =>
         rows.map((row) => (position === undefined ? undefined : row[position]?.trim())),
       ),
-      placeOf: (index) => ({ line: lines[index] }),
+      placeOf: placesOn(lines),
       progress: this.source.progress(),
       separator,
       faults,

@@ -45,6 +45,8 @@ async function readCells(source: Source, columns: readonly Column[]): Promise<As
   return (await import("./json.js")).readJson(source, columns);
 }
 
+const placesFrom = (start: number, placeOf: Batch["placeOf"]) => (index: number) => placeOf(start + index);
+
 /** Yields the rows from `start` up to the first bad one, and then throws for that one. */
 function* convert(
   cells: CellBatch,
@@ -71,7 +73,7 @@ function* convert(
   const length = end - start;
   for (const values of columns) values.length = length;
   const { placeOf, progress } = cells;
-  if (length > 0) yield { length, columns, placeOf: (index) => placeOf(start + index), progress };
+  if (length > 0) yield { length, columns, placeOf: placesFrom(start, placeOf), progress };
   if (bad !== undefined)
     throw new FileError(file, { ...cells.placeOf(end), column: bad.column }, bad.reason, "row");
 }

@@ -52,6 +52,10 @@ export interface Batch {
   length: number;
   /** One array for each of the wanted columns, in their order. */
   columns: unknown[][];
+  /**
+   * Callers keep this long after the values. It must not share a closure's scope with them, or they
+   * would all outlive the young generation, which nearly doubles the time in the push benchmark.
+   */
   placeOf: (index: number) => Place;
   /** The share of the file that has been read, from 0 to 1; undefined for a pipe. */
   progress: number | undefined;

@@ -10,7 +10,27 @@ import { save, scratch } from "./scratch.js";
 
 const { server, post, freshet } = await serve();
 
+const TOKEN = "only-for-this-test";
+const guarded = await serve({ env: { FRESHET_ADMIN_TOKENS: TOKEN } });
+
 describe.concurrent("freshet", () => {
+  test.each(["tcpUrl"])("presents its token at the server's %s", async (transport) => {
+    const env = { FRESHET_URL: guarded.server[transport] };
+    const path = save(
+      `${transport}.json`,
+      JSON.stringify(bv.registerPayload([bv.event("E", { id: bv.str() })])),
+    );
+    expect(await run(["register", path], { env })).toMatchObject({
+      err: expect.stringContaining("unauthorized"),
+      code: 1,
+    });
+    expect(await run(["register", path, "--token", TOKEN], { env })).toMatchObject({ err: "", code: 0 });
+    const pushed = await run(["push", "E"], {
+      input: `id\n${"a\n".repeat(50_000)}`,
+      env: { ...env, FRESHET_TOKEN: TOKEN },
+    });
+    expect(pushed).toMatchObject({ err: "", code: 0 });
+  });
   test("prints its version, and help that lists the options of serve", async () => {
     expect((await run(["-V"])).out).toMatch(/^freshet \d+\.\d+\.\d+\n$/);
     const { out, code } = await run(["--help"]);

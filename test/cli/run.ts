@@ -24,8 +24,8 @@ export function run(args, { input = "", env = {} } = {}) {
 }
 
 /** A server for one test file, and the command pointed at it. */
-export async function serve() {
-  const server = await startServer("freshet");
+export async function serve(options) {
+  const server = await startServer("freshet", options);
   afterAll(() => server.stop("SIGKILL"));
   const env = { FRESHET_URL: server.tcpUrl };
   async function post(path, body) {
