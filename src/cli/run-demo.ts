@@ -20,7 +20,7 @@ const Airport = bv.table("Airport", Flight, { key: "origin" }, (e) => ({
   worst_delay: bv.max(e.delay),
   destinations: bv.nUnique(e.destination),
   first_to: bv.first(e.destination),
-  ever_4h_late: bv.hasSeen({ where: e.delay.ge(240) }),
+  ever_4h_late: bv.hasSeen({ where: e.delay.gte(240) }),
   last_seen: bv.lastSeen(),
 }));
 

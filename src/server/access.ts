@@ -33,9 +33,9 @@ export class Tokens {
     if (!this.areRequired) return Access.All;
     if (token === undefined) return Access.None;
     const given = digest(token);
-    return this.grants.reduce(
+    return this.grants.reduce<Access>(
       (all, grant) => (timingSafeEqual(given, grant.digest) ? all | grant.access : all),
-      0,
+      Access.None,
     );
   }
 }
