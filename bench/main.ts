@@ -28,7 +28,7 @@ const program = new Command("npm run bench --")
   .addOption(new Option("--server <name>", "measure one server alone").choices(SERVERS))
   .option("--runs <n>", "runs of each row on each server (default: 3)", positive)
   .option("--seconds <n>", "length of each timed phase (default: 1.5)", positive)
-  .option("--quick", "one run of one second")
+  .option("--quick", "one run of half a second")
   .option("--connections <n>", "connections of a pipelined load", positive, 2)
   .option("--depth <n>", "requests in flight on each of them", positive, 4096)
   .option("--node-args <flags>", "flags for Freshet's Node process, such as --cpu-prof", words, [])
@@ -39,7 +39,7 @@ const settings: Settings = {
   ...flags,
   servers: flags.server ? [flags.server] : SERVERS,
   runs: flags.runs ?? (flags.quick ? 1 : 3),
-  seconds: flags.seconds ?? (flags.quick ? 1 : 1.5),
+  seconds: flags.seconds ?? (flags.quick ? 0.5 : 1.5),
 };
 
 // Exiting, unlike dying of the signal, stops the servers and removes their data.
@@ -47,7 +47,7 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.e
 
 console.log(
   `${cpus().length} x ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.versions.node},`,
-  `beava ${BEAVA_VERSION}. Medians of ${settings.runs} alternating runs of ${settings.seconds} s.`,
+  `beava ${BEAVA_VERSION}. Runs of ${settings.seconds} s, alternating between servers; median of ${settings.runs}.`,
   "A ratio above 1 means that Freshet is ahead.",
 );
 for (const name of program.args.length > 0 ? program.args : suiteNames) {

@@ -25,14 +25,15 @@ const FILL_IN_FLIGHT_MIN = 256;
 
 /** Times one phase of a load on process `pid`. A request stands for `weight` units of work. */
 export async function timePhase(load: Generator, pid: number, phase: Phase, weight = 1): Promise<Speed> {
-  const [serverBefore, generatorBefore] = [cpuSeconds(pid), cpuSeconds(process.pid)];
+  const [serverBefore, generatorBefore] = [cpuSeconds(pid), process.cpuUsage()];
   const { requests, seconds, p50Ms, p99Ms } = await load.play(phase);
+  const { user, system } = process.cpuUsage(generatorBefore);
   return {
     perSecond: (requests * weight) / seconds,
     perCpuSecond: (requests * weight) / (cpuSeconds(pid) - serverBefore),
     p50Ms,
     p99Ms,
-    generatorCpu: (cpuSeconds(process.pid) - generatorBefore) / seconds,
+    generatorCpu: (user + system) / 1e6 / seconds,
   };
 }
 
@@ -89,6 +90,8 @@ export interface ReadOptions {
   fillSeconds?: number;
   rowsPerRequest?: number;
   rate?: number;
+  /** One request at a time is too few for V8 to optimise the read path within the warm-up. */
+  warmUpDepth?: number;
 }
 
 /** Fills the tables, checks the counts, warms up and times a tape of reads. */
@@ -97,13 +100,13 @@ export function readTrial(
   reads: Tape,
   settings: TrialSettings & ReadOptions,
 ): Trial<Speed> {
-  const { fillSeconds, rowsPerRequest, seconds, rate } = settings;
+  const { fillSeconds, rowsPerRequest, seconds, rate, warmUpDepth } = settings;
   return (name) =>
     withServer(name, settings, async (server) => {
       await fill(server, traffic, fillSeconds);
       await traffic.verify(server, traffic.tape.intro);
       return Generator.use(server[reads.protocol.port], reads, settings, async (load) => {
-        await load.play({ seconds: WARM_UP_SECONDS });
+        await load.play({ seconds: WARM_UP_SECONDS, depth: warmUpDepth });
         return timePhase(load, server.pid, { seconds, rate }, rowsPerRequest);
       });
     });

@@ -54,8 +54,8 @@ export function pythonJson(value: unknown): string {
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
   if (Array.isArray(value)) return `[${value.map(pythonJson).join(", ")}]`;
   let members = "";
-  for (const [name, member] of Object.entries(value)) {
-    members += `${members && ", "}"${name}": ${pythonJson(member)}`;
+  for (const name in value) {
+    members += `${members && ", "}"${name}": ${pythonJson(value[name as keyof object])}`;
   }
   return `{${members}}`;
 }

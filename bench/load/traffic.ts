@@ -87,8 +87,8 @@ export class Traffic {
       tallies.forEach(({ counter, keys, keyIndexes }, i) => {
         if (counter.event !== push.event) return;
         const key = keyOf(counter, push);
-        if (!indexesByKey[i].has(key)) indexesByKey[i].set(key, keys.push(key) - 1);
-        keyIndexes[index] = indexesByKey[i].get(key)!;
+        keyIndexes[index] = indexesByKey[i].get(key) ?? keys.length;
+        if (keyIndexes[index] === keys.length) indexesByKey[i].set(key, keys.push(key) - 1);
       });
       if (group.push(push) === encoding.events) yield* encoding.encode(group.splice(0));
     }

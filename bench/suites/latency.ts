@@ -41,7 +41,7 @@ function gets(transport: "tcp" | "http", settings: TrialSettings): Trial<Latency
           http,
           reads.map((read) => httpPost("/get", read)),
         );
-  return readTrial(new Traffic(PURCHASES), tape, settings);
+  return readTrial(new Traffic(PURCHASES), tape, { ...settings, warmUpDepth: 64 });
 }
 
 function throughPython(

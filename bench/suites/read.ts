@@ -19,7 +19,7 @@ const BUSY_FILL_SECONDS = 2;
 /** 100 entities with 1,000 events each, over some 20 buckets of a window that outlasts the run. */
 function busyEntities({ seconds }: Settings): Workload {
   const window = `${Math.ceil(2 * BUSY_FILL_SECONDS + seconds)}s`;
-  const sketches = purchases(
+  return purchases(
     {
       merchants: ["n_unique", { field: "merchant", window }],
       amount_p95: ["quantile", { field: "amount", q: 0.95, window }],
@@ -28,7 +28,6 @@ function busyEntities({ seconds }: Settings): Workload {
     },
     uniformKeys(100),
   );
-  return { ...sketches, fill: 100_000 };
 }
 
 function gets(workload: Workload, options: Options, format = Format.Json) {

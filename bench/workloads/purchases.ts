@@ -31,7 +31,7 @@ export const WINDOWED_FEATURES: Features = {
   last_seen: ["last_seen"],
 };
 
-const EVENTS_MIN = 200_000;
+const EVENTS_MIN = 100_000;
 
 export function purchases(
   features: Features = WINDOWED_FEATURES,

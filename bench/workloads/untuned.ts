@@ -124,7 +124,6 @@ export const UNTUNED: Record<string, () => Workload> = {
   "90% on one key": () => purchases(WINDOWED_FEATURES, ONE_HOT_KEY),
   "90% new keys": () => ({
     ...purchases(WINDOWED_FEATURES, MOSTLY_NEW_KEYS),
-    fill: 100_000,
     loop: 400_000,
     playsOnce: true,
   }),
