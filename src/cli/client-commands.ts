@@ -58,7 +58,7 @@ export function addFileOptions(command: Command): void {
 export function addServerOptions(command: Command): void {
   command
     .addOption(
-      new Option("--url <url>", "the server, as http://, https:// or tcp://")
+      new Option("--url <url>", "the server, as http://, https://, tcp:// or tls://")
         .env("FRESHET_URL")
         .default("http://127.0.0.1:8080"),
     )

@@ -15,7 +15,7 @@ import { tcpEndpoint } from "../sdk/remote/tcp-link.js";
 import { CommandError, ExitCode } from "./failure.js";
 import type { Bodies } from "./push-encoder.js";
 
-const SCHEMES: EndpointMakers = { "tcp:": tcpEndpoint, ...FETCH_SCHEMES };
+const SCHEMES: EndpointMakers = { "tcp:": tcpEndpoint, "tls:": tcpEndpoint, ...FETCH_SCHEMES };
 /** Longer than an application would wait, since giving up on a batch leaves its fate unknown. */
 const LIMITS = { ...DEFAULT_LIMITS, timeoutMs: 30_000 };
 
@@ -46,7 +46,7 @@ export async function withServer(
   if (options.token) url.password = encodeURIComponent(options.token);
   const transport = new RemoteTransport(SCHEMES[url.protocol](url, LIMITS), LIMITS);
   try {
-    await work(new Server(transport, decodeURIComponent(url.password)));
+    await work(new Server(transport));
   } finally {
     await transport.close();
   }
@@ -62,33 +62,22 @@ function parseUrl(address: string): URL {
 }
 
 export class Server {
-  constructor(
-    private readonly transport: Transport,
-    private readonly token: string,
-  ) {}
-
-  /** Calls of one tick travel together, so the token reaches whichever connection or request carries this one. */
-  private call<Input, Result>(command: Command<Input, Result>, input: Input): Promise<Result> {
-    // If the token is refused then so is the call, and the call's own error tells what became of it.
-    if (this.token !== "")
-      this.transport.call(jsonCommand(Opcode.Auth), { token: this.token }).catch(() => {});
-    return this.transport.call(command, input);
-  }
+  constructor(private readonly transport: Transport) {}
 
   pipeline(): Promise<Pipeline> {
-    return this.call(pipeline, undefined);
+    return this.transport.call(pipeline, undefined);
   }
 
   register(request: object): Promise<RegisterReply> {
-    return this.call(jsonCommand<RegisterReply>(Opcode.Register), request);
+    return this.transport.call(jsonCommand<RegisterReply>(Opcode.Register), request);
   }
 
   get(request: object): Promise<Record<string, Tree>> {
-    return this.call(jsonCommand<Record<string, Tree>>(Opcode.Get), request);
+    return this.transport.call(jsonCommand<Record<string, Tree>>(Opcode.Get), request);
   }
 
   pushBatch(event: string, bodies: Bodies): Promise<BatchAck> {
-    return this.call(pushBatch, { event, ...bodies });
+    return this.transport.call(pushBatch, { event, ...bodies });
   }
 }
 

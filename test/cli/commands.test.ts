@@ -14,7 +14,7 @@ const TOKEN = "only-for-this-test";
 const guarded = await serve({ env: { FRESHET_ADMIN_TOKENS: TOKEN } });
 
 describe.concurrent("freshet", () => {
-  test.each(["tcpUrl"])("presents its token at the server's %s", async (transport) => {
+  test.each(["tcpUrl", "httpUrl"])("presents its token at the server's %s", async (transport) => {
     const env = { FRESHET_URL: guarded.server[transport] };
     const path = save(
       `${transport}.json`,
