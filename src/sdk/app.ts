@@ -16,8 +16,6 @@ export interface RegisterOptions extends CallOptions {
   force?: boolean;
   /** Checks the declarations and reports what would change, but changes nothing. */
   dryRun?: boolean;
-  /** Computes new features from the events that `keepEventsFor` retained. */
-  backfill?: boolean;
   /** Makes these declarations the whole pipeline, so that every other node is removed. Needs `force`. */
   prune?: boolean;
 }
@@ -79,7 +77,6 @@ type TableOver<Event> = Event extends AnyEvent ? Table<string, unknown, unknown,
 type NameOf<T> = T extends Table ? T["name"] : T & string;
 type FeatureOf<T extends Table | string> = keyof RowOf<T> & string;
 type RowWith<T extends Table | string, Name extends FeatureOf<T>> = Plain<Pick<RowOf<T>, Name>>;
-type KeyArgument<T extends Table | string> = KeyOf<T> extends readonly [] ? [key?: []] : [key: KeyOf<T>];
 
 /**
  * A Freshet engine, from `connect` or `open`. Calls take effect in the order in which they are made.
@@ -139,8 +136,14 @@ export interface App extends AsyncDisposable {
    */
   get<T extends Table | string, Name extends FeatureOf<T> = FeatureOf<T>>(
     table: T,
-    ...rest: [...KeyArgument<T>, options?: GetOptions<Name>]
+    key: KeyOf<T>,
+    options?: GetOptions<Name>,
   ): Promise<RowWith<T, Name>>;
+  /**
+   * Reads the one row of a table whose key is `[]`.
+   * @example const { top_merchants } = await app.get(Totals);
+   */
+  get<T extends Table<string, readonly []> | string>(table: T): Promise<RowOf<T>>;
 
   /**
    * Reads many rows of one table at the same instant.

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import * as bv from "../shared.js";
 
+const helpers = { ...bv };
 const Ride = bv.event("Ride", { rider: bv.str(), fare: bv.f64(), stops: bv.i64(), trip: bv.bigint() });
 const tableOf = (define, name = "T") => bv.table(name, Ride, { key: "rider" }, define);
 const textOf = (build) => Ride.withColumns((e) => ({ x: build(e) })).ops[0].exprs.x;
@@ -57,7 +58,7 @@ describe("a JavaScript user gets a TypeError at the call", () => {
   test.each(["first", "last", "lag", "bloomMember", "ewma", "deltaFromPrev"])(
     "for a window on %s",
     (helper) => {
-      const declare = () => tableOf((e) => ({ x: bv[helper](e.fare, { window: "1h" }) }));
+      const declare = () => tableOf((e) => ({ x: helpers[helper](e.fare, { window: "1h" }) }));
       expect(declare).toThrow(new TypeError(`${helper}() covers an entity's whole life and takes no window`));
     },
   );
@@ -65,7 +66,7 @@ describe("a JavaScript user gets a TypeError at the call", () => {
   test.each(["hasSeen", "lastSeen", "firstSeen", "age", "timeSince", "streak"])(
     "for a window on %s",
     (helper) => {
-      expect(() => bv[helper]({ window: "forever" })).toThrow(TypeError);
+      expect(() => helpers[helper]({ window: "forever" })).toThrow(TypeError);
     },
   );
 

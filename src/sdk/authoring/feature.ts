@@ -28,9 +28,14 @@ export interface Windowed extends Filtered {
   window?: Duration | "forever";
 }
 
+/** No value has this type. It is `never` under a name that explains the compiler's error. */
+interface NoWindowOnALifetimeOperator {
+  readonly impossible: never;
+}
+
 export interface Lifetime extends Filtered {
   /** This operator covers an entity's whole life and takes no window. */
-  window?: never;
+  window?: NoWindowOnALifetimeOperator;
 }
 
 const DURATIONS = new Set(["window", "subWindow", "halfLife"]);

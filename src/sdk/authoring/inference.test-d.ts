@@ -175,6 +175,8 @@ expectTypeOf(await app.get(Buyer, "u1", { features: ["has_paid"] })).toEqualType
 expectTypeOf(await app.get(Pair, ["u1", 2], { timeoutMs: 5 })).toEqualTypeOf<{ orders: number }>();
 expectTypeOf(await app.get(Shop)).toEqualTypeOf<{ orders: number }>();
 expectTypeOf(await app.get("Buyer", "u1")).toEqualTypeOf<Record<string, unknown>>();
+const lookUp = <T extends bv.Table>(table: T, key: bv.KeyOf<T>) => app.get(table, key);
+expectTypeOf(await lookUp(Visitor, "u1")).toEqualTypeOf<{ visits: number }>();
 // @ts-expect-error: the key is a string.
 await app.get(Buyer, 1);
 // @ts-expect-error: the key is missing.

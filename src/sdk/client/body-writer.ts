@@ -18,6 +18,7 @@ interface Slot {
   name: string;
   encoded: Literal;
   type: FieldType | undefined;
+  isFloat: boolean;
 }
 
 /** MessagePack that is written once and copied from then on. */
@@ -59,15 +60,22 @@ export class BodyWriter {
       let slot = count < slots.length ? slots[count] : undefined;
       if (slot === undefined || slot.name !== name) slot = this.learn(count, name, index);
       count++;
-      sink.literal(slot.encoded);
+      // Room for the name and for any value that is written here, so that each field checks once.
+      sink.reserve(slot.encoded.length + 1 + FIX_STRING_BYTES_MAX);
+      const at = (sink.at = slot.encoded.writeAt(sink.view, sink.at));
       if (typeof value === "string") {
-        if (writeShortAscii(sink, value)) continue;
-      } else if (typeof value === "number") {
-        if (Number.isSafeInteger(value)) {
-          out.int(value);
+        if (writeShortAscii(sink.bytes, at, value)) {
+          sink.at = at + 1 + value.length;
           continue;
-        } else if (slot.type === "f64" && value - value === 0) {
-          out.float(value);
+        }
+      } else if (typeof value === "number") {
+        if (slot.isFloat && value - value === 0) {
+          sink.bytes[at] = Marker.Float64;
+          sink.view.setFloat64(at + 1, value);
+          sink.at = at + 9;
+          continue;
+        } else if (Number.isSafeInteger(value)) {
+          out.int(value);
           continue;
         }
       }
@@ -81,7 +89,8 @@ export class BodyWriter {
   private learn(position: number, name: string, index: number): Slot {
     if (position === FIELDS_MAX) throw refusal(index, undefined, `has more than ${FIELDS_MAX} fields`);
     const encoded = prewritten((out) => out.string(name));
-    return (this.slots[position] = { name, encoded, type: this.fields?.[name]?.type });
+    const type = this.fields?.[name]?.type;
+    return (this.slots[position] = { name, encoded, type, isFloat: type === "f64" });
   }
 }
 
@@ -91,21 +100,17 @@ function refusal(index: number, field: string | undefined, problem: string): Fre
 }
 
 /** Most strings are short ids, and this saves them a copy (`npm run bench`, sdk suite). */
-function writeShortAscii(sink: Sink, text: string): boolean {
+function writeShortAscii(bytes: Uint8Array, start: number, text: string): boolean {
   const { length } = text;
   if (length > FIX_STRING_BYTES_MAX) return false;
-  const start = sink.reserve(length + 1);
-  const { bytes } = sink;
   let bits = 0;
   for (let index = 0; index < length; index++) {
     const code = text.charCodeAt(index);
     bits |= code;
     bytes[start + 1 + index] = code;
   }
-  if (bits >= 0x80) return false;
   bytes[start] = Marker.FixString | length;
-  sink.at = start + 1 + length;
-  return true;
+  return bits < 0x80;
 }
 
 /** What is wrong with a value, other than a safe integer, for a field that is declared an integer. */

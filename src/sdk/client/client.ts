@@ -45,7 +45,7 @@ class Client implements Record<keyof App, unknown> {
       (Declaration | RawNode)[],
       RegisterOptions?,
     ];
-    checked("register", options, "force", "dryRun", "backfill", "prune");
+    checked("register", options, "force", "dryRun", "prune");
     return this.transport.call(commands.register, { declarations: list, options }, options);
   }
 

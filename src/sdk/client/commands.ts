@@ -106,7 +106,6 @@ export const register = command({
     partial: !options.prune,
     force: options.force,
     dry_run: options.dryRun,
-    backfill: options.backfill,
   }),
   result(reply: RegisterReply, { options }): Registration | Diff {
     const { additive, destructive, already_present: alreadyPresent } = reply.diff;

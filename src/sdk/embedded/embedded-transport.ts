@@ -20,6 +20,7 @@ import { DEFAULT_LIMITS } from "../remote/settings.js";
 
 /** Pushes go to the log once they fill this, so that the disk works while more are being applied. */
 const GROUP_BYTES = 32 * 1024;
+const SINK_BYTES_MAX = 2 * Frame.PayloadBytesMax;
 const STORED = Promise.resolve(FRESH);
 const CALLER = { access: Access.All, isRoute: false };
 
@@ -40,7 +41,7 @@ class EmbeddedTransport implements Transport {
   private readonly commands: Commands;
   private readonly frames = new FrameWriter(Frame.PayloadBytesMax);
   /** Holds the frames that the log has yet to copy. */
-  private readonly sink = new Sink(2 * GROUP_BYTES);
+  private sink = new Sink(2 * GROUP_BYTES);
   private group: { stored: Promise<Ack>; settle: (failure?: Error) => void } | undefined = undefined;
   private tickedAt = Number.NaN;
   /** Why calls are refused, if they are. */
@@ -62,6 +63,8 @@ class EmbeddedTransport implements Transport {
       this.database.tick();
       this.tickedAt = now;
     }
+    // A request that was refused as too large may have grown the sink to any size.
+    if (this.sink.bytes.length > SINK_BYTES_MAX) this.sink = new Sink(2 * GROUP_BYTES);
     const { sink } = this;
     const start = sink.at;
     this.frames.write(sink, command, input);

@@ -106,12 +106,12 @@ test("a getter that throws, or that calls the app, fails only its own push", asy
       withGetter(() => JSON.parse("{")),
     ),
   ).rejects.toThrow(SyntaxError);
-  let inner;
-  await app.push(
-    Visit,
-    withGetter(() => ((inner = app.push(Visit, { user: "u" }).catch((error) => error)), "u")),
-  );
-  expect(await inner).toBeInstanceOf(TypeError);
+  const inner = [];
+  const reentrant = withGetter(() => {
+    inner.push(app.push(Visit, { user: "u" }));
+    return "u";
+  });
+  await Promise.all([app.push(Visit, reentrant), expect(inner[0]).rejects.toThrow(TypeError)]);
   expect((await app.get(User, "u")).visits).toBe(1);
 });
 

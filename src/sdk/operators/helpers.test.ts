@@ -3,8 +3,9 @@ import { readFileSync } from "node:fs";
 import { afterAll, describe, expect, test } from "vitest";
 import { FAMILIES } from "../../operators/catalog.js";
 import * as bv from "../index.js";
-import * as helpers from "./index.js";
+import * as exported from "./index.js";
 
+const helpers = { ...exported };
 const camelCase = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
 
 const Sample = bv.event("Sample", {
@@ -32,7 +33,7 @@ const OPTIONS = {
 const SEES_MISSES = /^(ratio|negative_streak)$/;
 
 const operators = Object.entries(FAMILIES).flatMap(([family, members]) =>
-  members.map((operator) => [operator.name, operator, family.toLowerCase()]),
+  members.map((operator) => ({ name: operator.name, operator, family: family.toLowerCase() })),
 );
 
 const clock = bv.manualClock();
@@ -41,11 +42,11 @@ afterAll(() => app.close());
 
 test("there are 54 operators, and no helper without one", () => {
   expect(operators).toHaveLength(54);
-  const names = operators.map(([name]) => camelCase(name));
-  expect(Object.keys(helpers).toSorted()).toEqual([...names, "variance"].toSorted());
+  const names = operators.map(({ name }) => camelCase(name));
+  expect(new Set(Object.keys(helpers))).toEqual(new Set([...names, "variance"]));
 });
 
-describe.each(operators)("%s", (name, operator, family) => {
+describe.each(operators)("$name", ({ name, operator, family }) => {
   const helper = helpers[camelCase(name)];
   const options = Object.fromEntries(
     Object.keys(operator.params ?? {}).map((param) => [camelCase(param), OPTIONS[camelCase(param)]]),

@@ -95,6 +95,7 @@ export class Dispatcher implements ConnectionOwner {
   }
 
   refused(unanswered: Batch[], error: FreshetError): void {
+    this.hasReachedServer ||= this.connection!.hasAnswered;
     for (const batch of unanswered) batch.reject(error);
     this.reconnect();
   }

@@ -8,6 +8,5 @@ export async function use(target: string) {
   await app.push(Payment, { user_id: "u1", amount: 42 });
   const row = await app.get(Payer, "u1");
   // @ts-expect-error: the published types are real ones, not `any`.
-  void row.first_amont;
-  return row;
+  return row.first_amont === undefined ? row : undefined;
 }
