@@ -55,6 +55,15 @@ const timeout: Form<number> = {
   parse: (value) => ((parseDuration(value) ?? Infinity) < 2 ** 31 ? parseDuration(value) : undefined),
 };
 
+const size: Form<number> = {
+  expects: 'a size above zero, such as "512MiB" or "8GB"',
+  parse(value) {
+    const [, digits, prefix, binary] = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?$/i.exec(value) ?? [];
+    const unit = (binary ? 1024 : 1000) ** " kmgt".indexOf(prefix?.toLowerCase() ?? " ");
+    return Math.floor(Number(digits) * unit) || undefined;
+  },
+};
+
 const TOKEN_CHARS_MIN = 16;
 
 const tokenList: Form<string[]> = {
@@ -166,6 +175,9 @@ export async function loadConfig(flags: Flags, environment: NodeJS.ProcessEnv): 
     syncDelayMs: setting(integer(1, 1000), "", "WAL_TICK_MS"),
     segmentBytes: setting(integer(4096, 2 ** 40), "", "WAL_SEGMENT_BYTES", "durability.wal_segment_bytes"),
     payloadBytesMax: setting(integer(16, 2 ** 28), "", "TCP_MAX_FRAME_BYTES", "tcp.max_frame_bytes"),
+    memoryBytesMax: setting(size, "max-memory", "MAX_MEMORY", "max_memory"),
+    snapshotLogBytes: setting(size, "", "SNAPSHOT_LOG_BYTES", "durability.snapshot_log_bytes"),
+    purgeDelayMs: setting(timeout, "", "PURGE_DELAY", "durability.purge_delay"),
     connectionsMax: setting(integer(1, 1_000_000), "max-connections", "MAX_CONNECTIONS", "max_connections"),
     idleTimeoutMs: setting(timeout, "idle-timeout", "IDLE_TIMEOUT", "idle_timeout"),
     stallTimeoutMs: setting(timeout, "stall-timeout", "STALL_TIMEOUT", "stall_timeout"),

@@ -1,7 +1,8 @@
 import { pino } from "pino";
 import { Opcode } from "../codec/frame.js";
 import { call } from "../server/call.js";
-import { type Commands, VERSION } from "../server/commands.js";
+import { VERSION } from "../server/command-table.js";
+import type { Commands } from "../server/commands.js";
 import { startServer } from "../server/server.js";
 import { type Flags, loadConfig } from "./config.js";
 import { CommandError, describeFailure, ExitCode } from "./failure.js";

@@ -14,6 +14,7 @@ export function addServeCommand(program: Command): void {
     .option("--memory-only", "store nothing on disk")
     .option("--test-mode", "allow reset, which drops all data")
     .option("--ack <when>", "acknowledge a push once it is synced (default) or written")
+    .option("--max-memory <size>", "the most memory that state may take (default: half of the machine's)")
     .option("--max-connections <n>", "connections for each listener (default: 10000)")
     .option("--idle-timeout <duration>", "close a connection that has been idle this long (default: 1d)")
     .option(

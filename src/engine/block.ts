@@ -51,8 +51,8 @@ export class Block {
         const scope =
           scopes.get(scopeId) ?? (isLifetime ? new Scope(runtime) : new Window(runtime, plan.windowMs));
         const inputs = plan.inputs.map((input) => registers.value(input));
-        const isFloat = plan.inputs[0]?.type === "f64";
-        const state = new operator.state({ runtime, inputs, isFloat, key, scope }, plan.config);
+        const inputType = plan.inputs[0]?.type;
+        const state = new operator.state({ runtime, inputs, inputType, key, scope }, plan.config);
         scope.states.push(state);
         scopes.set(scopeId, scope);
         states.set(plan.id, { state, plan, operator, features: [] });
@@ -79,6 +79,29 @@ export class Block {
       return live.features.length > 0;
     });
     return this.states.length < count;
+  }
+
+  /** The live states, by scope. */
+  groups(): LiveState[][] {
+    const groups = this.scopes.map((scope) => this.states.filter(({ state }) => state.scope === scope));
+    return groups.filter((states) => states.length > 0);
+  }
+
+  heapBytes(row: number): number {
+    const page = this.rows.existingPage(row);
+    if (page === undefined) return 0;
+    return this.scopes.reduce(
+      (sum, scope) => sum + scope.heapBytes(page.f64, this.rows.at(row) + scope.offset),
+      0,
+    );
+  }
+
+  mayGrow(row: number): boolean {
+    const page = this.rows.existingPage(row);
+    return (
+      page === undefined ||
+      this.scopes.some((scope) => scope.mayGrow(page.f64, this.rows.at(row) + scope.offset))
+    );
   }
 
   expire(row: number, now: number): void {

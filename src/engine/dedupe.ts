@@ -22,13 +22,19 @@ export class Dedupe implements RowOwner {
     this.entities = new Entities(this, runtime, seed, DedupeRow.Slots);
   }
 
-  /** The sequence number that first brought the event's id. A new id gets `sequence`, and 0 is returned. */
-  claim(sequence: number): number {
-    const { id, key, entities } = this;
-    if (!(id.kind & Kind.Usable)) return 0;
+  /** The row of the event's id, which must be usable, or -1. */
+  find(): number {
+    const { id, key } = this;
     if (id.kind & Kind.Spanned) key.setBytes(id);
     else key.set(id);
-    const known = entities.findLive(key);
+    return this.entities.findLive(key);
+  }
+
+  /** The sequence number that first brought the event's id. A new id gets `sequence`, and 0 is returned. */
+  claim(sequence: number): number {
+    const { key, entities } = this;
+    if (!(this.id.kind & Kind.Usable)) return 0;
+    const known = this.find();
     const row = known < 0 ? entities.touch(key) : known;
     const { f64 } = entities.rows.page(row);
     const at = entities.rows.at(row) + DedupeRow.Sequence;

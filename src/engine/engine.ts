@@ -9,6 +9,7 @@ import { Kind, Value } from "../core/value.js";
 import { Counters } from "../operators/state.js";
 import { planRegistration } from "../pipeline/registration.js";
 import { Internal } from "./command.js";
+import { erase } from "./erase.js";
 import { FeatureReads } from "./feature-reads.js";
 import { Pushes } from "./pushes.js";
 import { Reads } from "./reads.js";
@@ -26,6 +27,8 @@ export class Engine {
   sequence = 0;
   /** The arrival time of the latest command. Sweeps go by it, since a restart may resume from there. */
   changedAt = 0;
+  /** The sequence number of the latest erasure that this engine applied. */
+  erasedSequence = 0;
   readonly counters = new Counters();
   registry!: Registry;
   pushes!: Pushes;
@@ -103,6 +106,11 @@ export class Engine {
       return true;
     }
     if (opcode === Opcode.Register) return this.register(reader);
+    if (opcode === Opcode.Erase) {
+      this.reply = { ...erase(this.registry, readDocument(reader)), registry_version: this.version };
+      this.erasedSequence = this.sequence + 1;
+      return true;
+    }
     if (opcode === Internal.Time) {
       this.moveTo((this.changedAt = reader.view.getFloat64(reader.at)));
       return false;

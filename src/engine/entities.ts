@@ -35,7 +35,7 @@ export class Entities extends KeyedRows {
   /** The latest stamp given. */
   stampedAt = -Infinity;
   /** Told of each row just before it changes or goes, while a snapshot is being taken. */
-  beforeChange: ((row: number) => void) | undefined = undefined;
+  beforeChange: ((row: number, isNew: boolean) => void) | undefined = undefined;
   private readonly owner: RowOwner;
   private readonly clock: Clock;
   private readonly key: Key;
@@ -76,19 +76,23 @@ export class Entities extends KeyedRows {
     let row = this.find(key);
     const isNew = row < 0;
     if (isNew) row = this.add(key);
-    else if (this.beforeChange !== undefined) this.beforeChange(row);
+    if (this.beforeChange !== undefined) this.beforeChange(row, isNew);
     if (!isNew && this.isExpired(row, this.clock.now)) this.owner.release(row, true);
     this.rows.page(row).f64[this.rows.at(row) + EntityRow.Stamp] = this.stampedAt = this.clock.now;
     return row;
   }
 
   delete(row: number, isExpired: boolean): void {
-    const { key, keySpan } = this;
-    this.beforeChange?.(row);
+    this.beforeChange?.(row, false);
     this.owner.release(row, isExpired);
-    this.keyBytes(row, keySpan);
-    key.setBytes(keySpan);
-    this.remove(row, key);
+    this.keyBytes(row, this.keySpan);
+    this.remove(row, this.keyOf(this.keySpan));
+  }
+
+  /** The key that has these bytes, in a register that the next call overwrites. */
+  keyOf(bytes: Value): Key {
+    this.key.setBytes(bytes);
+    return this.key;
   }
 
   /** Deletes up to `rowsMax` rows of a store that is no longer used. Returns whether it is empty. */
@@ -129,7 +133,7 @@ export class Entities extends KeyedRows {
       if (!this.isUsed(row)) continue;
       if (this.isExpired(row, now)) this.delete(row, true);
       else {
-        this.beforeChange?.(row);
+        this.beforeChange?.(row, false);
         this.owner.expire(row, now);
       }
     }

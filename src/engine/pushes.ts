@@ -99,6 +99,7 @@ export class Pushes {
         isEnvelope: !source,
       });
     }
+    this.source!.admit();
     const { glue, dedupe } = this.source!;
     glue.evaluate();
     if (tables !== undefined && this.readsBefore) this.writeFeatures(tables);
@@ -179,6 +180,7 @@ export class Pushes {
       const start = reader.at;
       try {
         this.decode(reader, source);
+        if (sequence === 0) source.admit();
       } catch (error) {
         throw explainRefusal(error, reader, {
           isInBody: true,

@@ -86,12 +86,19 @@ export class Registry {
     throw new FreshetError("unknown_table", reason, { status: 404, path: "table" });
   }
 
-  /** Bytes of memory that state takes. */
-  get bytes(): number {
-    let bytes = this.runtime.heap.pageBytes;
-    for (const table of this.tables.values()) bytes += table.bytes;
-    for (const { dedupe } of this.sources.values()) bytes += dedupe?.entities.bytes ?? 0;
-    return this.dropped.reduce((sum, store) => sum + store.bytes, bytes);
+  /** Bytes of memory that live state takes. */
+  get usedBytes(): number {
+    let bytes = this.runtime.heap.usedBytes;
+    for (const table of this.tables.values()) bytes += table.usedBytes;
+    for (const { dedupe } of this.sources.values()) bytes += dedupe?.entities.usedBytes ?? 0;
+    for (const store of this.dropped) bytes += store.usedBytes;
+    return bytes;
+  }
+
+  /** Bytes that were freed and wait to be used again. */
+  get vacantBytes(): number {
+    const { heap } = this.runtime;
+    return this.stores.reduce((sum, store) => sum + store.vacantBytes, heap.freedBytes);
   }
 
   isSweepDue(now: number): boolean {

@@ -1,6 +1,9 @@
+import { FreshetError } from "../core/errors.js";
+import { Kind } from "../core/value.js";
+import { BUCKETS_PER_WINDOW } from "../operators/clock.js";
 import type { Runtime } from "../operators/state.js";
 import type { EventPlan } from "../pipeline/event.js";
-import { type Expression, field } from "../pipeline/expression.js";
+import { type Expression, field, sourceField } from "../pipeline/expression.js";
 import { Decoder, Field } from "./decoder.js";
 import { Dedupe } from "./dedupe.js";
 import { generateGlue, type Glue } from "./glue.js";
@@ -10,18 +13,13 @@ import type { Table } from "./table.js";
 /** Text that is kept must be bounded. A field that is only tested or ignored may fill its request. */
 export const KEY_BYTES_MAX = 4096;
 export const VALUE_BYTES_MAX = 65_536;
+/** A state that stores many values gets a lower limit for each, so that together they stay within this. */
+export const STATE_VALUE_BYTES_MAX = 256 << 20;
 const UNLIMITED = 2 ** 30;
 
-/** Lowers the limit of each field whose text can come out of `expression` as it is. */
 function limitText(limits: Map<string, number>, expression: Expression, bytesMax: number): void {
-  while (
-    expression.kind === "operation" &&
-    (expression.operation === "fillna" || expression.operation === "str")
-  ) {
-    [expression] = expression.operands;
-  }
-  if (expression.kind === "field")
-    limits.set(expression.name, Math.min(limits.get(expression.name) ?? UNLIMITED, bytesMax));
+  const name = sourceField(expression);
+  if (name !== undefined) limits.set(name, Math.min(limits.get(name) ?? UNLIMITED, bytesMax));
 }
 
 /** An event type, and all that happens when one is pushed. */
@@ -41,13 +39,31 @@ export class Source {
     this.registers = new Registers(seed);
   }
 
+  /** While memory is at its limit, refuses the event that has just been decoded if it could need more. */
+  admit(): void {
+    if (!this.runtime.heap.isScarce) return;
+    const { dedupe } = this;
+    const hasId = dedupe !== undefined && (dedupe.id.kind & Kind.Usable) !== 0;
+    if (hasId && dedupe.find() >= 0) return;
+    this.glue.evaluate();
+    if (!hasId && !this.tables.some((table) => table.mayGrow())) return;
+    throw new FreshetError("memory_limit", "the server is at its memory limit, and this event needs more", {
+      status: 507,
+    });
+  }
+
   define(plan: EventPlan, tables: Table[]): void {
     const { registers } = this;
     const limits = new Map<string, number>();
     for (const table of tables) {
       for (const { expression } of table.plan.key) limitText(limits, expression, KEY_BYTES_MAX);
-      for (const { state } of table.plan.features.values()) {
-        for (const input of state.inputs) limitText(limits, input, VALUE_BYTES_MAX);
+      for (const {
+        state,
+        plan: { inputs },
+      } of table.blocks.flatMap((block) => block.states)) {
+        const count = state.valuesMax * (state.scope.span === undefined ? 1 : BUCKETS_PER_WINDOW);
+        const bytesMax = Math.min(VALUE_BYTES_MAX, Math.floor(STATE_VALUE_BYTES_MAX / count));
+        for (const input of inputs) limitText(limits, input, bytesMax);
       }
       // A global table's one row is exempt from eviction.
       table.entities.setLife(table.plan.key.length === 0 ? Infinity : plan.coldAfterMs);

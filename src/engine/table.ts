@@ -73,10 +73,21 @@ export class Table implements RowOwner {
     this.expiresMs = Math.min(...windowsMs);
   }
 
-  /** Bytes in rows and in the key index. What rows point to is in the heap. */
-  get bytes(): number {
-    const others = [...this.blocks.slice(1), ...this.retiredBlocks];
-    return others.reduce((sum, { rows }) => sum + rows.bytes, this.entities.bytes);
+  /** Bytes in its entities' rows and in the key index. What rows point to is in the heap. */
+  get usedBytes(): number {
+    const { entities, blocks } = this;
+    let bytes = entities.usedBytes;
+    for (let index = 1; index < blocks.length; index++) bytes += entities.size * blocks[index].rows.width * 8;
+    return bytes;
+  }
+
+  /** Whether applying the event that has just been evaluated could take more memory. */
+  mayGrow(): boolean {
+    const { key, plan } = this;
+    if (key.length < 0 || (plan.filter !== undefined && !this.around.registers.value(plan.filter).isTrue))
+      return false;
+    const row = this.entities.find(key);
+    return row < 0 || this.blocks.some((block) => block.mayGrow(row));
   }
 
   /** Writes an entity's features. One with no row gives `{}`, or empty values with `fill`. */

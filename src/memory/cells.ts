@@ -24,6 +24,9 @@ const enum Tag {
   ShortBytesMax = 6,
 }
 
+/** The pointer in a cell, or 0 if it needs no block. */
+export const blockOf = (cell: number): number => (cell < 0 && cell > -PLAIN_MIN ? (-cell * EXPAND) | 0 : 0);
+
 export class Cells {
   private readonly heap: Heap;
 
@@ -103,8 +106,8 @@ export class Cells {
 
   /** Empties the cell and frees its block, if it has one. */
   release(f64: Float64Array, at: number): void {
-    const cell = f64[at];
-    if (cell < 0 && cell > -PLAIN_MIN) this.heap.free((-cell * EXPAND) | 0);
+    const pointer = blockOf(f64[at]);
+    if (pointer !== 0) this.heap.free(pointer);
     f64[at] = 0;
   }
 }

@@ -53,8 +53,12 @@ export const slotOf = (pointer: number): number => (pointer & Address.OffsetMask
 export class Heap {
   /** Bytes in live blocks. */
   usedBytes = 0;
+  /** Bytes in freed blocks of pages that are still in use. */
+  freedBytes = 0;
   /** Bytes in pages that hold a live block or stand ready for their class. */
   pageBytes = 0;
+  /** Set while memory is at its limit. Allocating still works, but whatever is optional should not. */
+  isScarce = false;
   private readonly pages: Page[] = [new Page(0, 2)];
   private readonly vacantIds: number[] = [];
   private readonly pool: Page[] = [];
@@ -63,6 +67,10 @@ export class Heap {
 
   pageOf(pointer: number): Page {
     return this.pages[pointer >>> Address.OffsetBits];
+  }
+
+  bytesOf(pointer: number): number {
+    return this.pageOf(pointer).blockSlots * 8;
   }
 
   /** A block of at least `slots`, with whatever it held before. */
@@ -84,6 +92,7 @@ export class Heap {
     page.freed = slot;
     page.liveBlocks--;
     this.usedBytes -= page.blockSlots * 8;
+    this.freedBytes += page.blockSlots * 8;
     if (page.blockSlots > Address.ClassSlotsMax) return this.removePage(page);
     if (page.openIndex < 0) this.markOpen(page);
     // A class keeps its last page, or a block that comes and goes would fetch one every time.
@@ -95,8 +104,10 @@ export class Heap {
 
   private take(page: Page): number {
     let slot = page.freed;
-    if (slot >= 0) page.freed = page.f64[slot] | 0;
-    else {
+    if (slot >= 0) {
+      page.freed = page.f64[slot] | 0;
+      this.freedBytes -= page.blockSlots * 8;
+    } else {
       slot = page.fresh;
       page.fresh += page.blockSlots;
     }
@@ -135,6 +146,7 @@ export class Heap {
 
   private removePage(page: Page): void {
     this.pageBytes -= page.u8.length;
+    this.freedBytes -= page.fresh * 8;
     if (page.f64.length === Address.PageSlots && this.pool.length < POOLED_PAGES_MAX) this.pool.push(page);
     else {
       this.pages[page.id] = this.pages[0];

@@ -45,8 +45,19 @@ export class KeyedRows {
     this.rows = new Rows(width);
   }
 
-  get bytes(): number {
-    return this.rows.bytes + this.indexBytes;
+  /** Bytes in the rows that are in use, and in the index. */
+  get usedBytes(): number {
+    return this.size * this.rows.width * 8 + this.indexBytes;
+  }
+
+  get vacantBytes(): number {
+    return (this.extent - this.size) * this.rows.width * 8;
+  }
+
+  keyHeapBytes(row: number): number {
+    const { i32 } = this.rows.page(row);
+    const at = this.rows.at(row) << 1;
+    return i32[at] === LongKey.Marker ? this.heap.bytesOf(i32[at + LongKey.Pointer]) : 0;
   }
 
   /** The key's row, or -1. */

@@ -1,4 +1,4 @@
-import { Cells } from "./cells.js";
+import { blockOf, Cells } from "./cells.js";
 import { clearSlots, type Heap } from "./heap.js";
 import { List } from "./list.js";
 
@@ -10,25 +10,51 @@ export type Slot = "number" | "cell" | "bytes" | readonly Slot[];
 
 export const numbers = (count: number): Slot[] => Array.from({ length: count }, () => "number");
 
+export interface ListSlot {
+  slot: number;
+  list: List;
+  entries: Layout;
+}
+
 /** A run of slots. Knowing what each holds is enough to free, measure or store any state. */
 export class Layout {
   readonly width: number;
-  readonly numberSlots: number[] = [];
-  readonly cellSlots: number[] = [];
-  readonly lists: { slot: number; list: List; entries: Layout }[] = [];
+  readonly contents: ("number" | "cell" | ListSlot)[];
+  /** Whether every slot is a plain number. */
+  readonly isFlat: boolean;
   readonly cells: Cells;
-  private readonly byteSlots: number[] = [];
+  private readonly heap: Heap;
+  private readonly cellSlots: number[];
+  private readonly byteSlots: number[];
+  private readonly lists: ListSlot[];
 
   constructor(heap: Heap, slots: readonly Slot[]) {
+    const holding = (...kinds: Slot[]) => [...slots.keys()].filter((slot) => kinds.includes(slots[slot]));
     this.width = slots.length;
+    this.contents = slots.map((content, slot) => {
+      if (typeof content === "string") return content === "number" ? "number" : "cell";
+      return { slot, list: new List(heap, content.length), entries: new Layout(heap, content) };
+    });
+    this.isFlat = holding("number").length === slots.length;
     this.cells = new Cells(heap);
-    for (const [slot, content] of slots.entries()) {
-      if (content === "number") this.numberSlots.push(slot);
-      else if (typeof content === "string") this.cellSlots.push(slot);
-      else
-        this.lists.push({ slot, list: new List(heap, content.length), entries: new Layout(heap, content) });
-      if (content === "bytes") this.byteSlots.push(slot);
+    this.heap = heap;
+    this.cellSlots = holding("cell", "bytes");
+    this.byteSlots = holding("bytes");
+    this.lists = this.contents.filter((content) => typeof content === "object");
+  }
+
+  /** The bytes of the heap blocks that the slots own. */
+  heapBytes(f64: Float64Array, at: number): number {
+    let bytes = 0;
+    for (const slot of this.cellSlots) bytes += this.heap.bytesOf(blockOf(f64[at + slot]));
+    for (const { slot, list, entries } of this.lists) {
+      bytes += this.heap.bytesOf(f64[at + slot]);
+      if (entries.isFlat) continue;
+      list.open(f64, at + slot);
+      for (let entry = 0; entry < list.length; entry++)
+        bytes += entries.heapBytes(list.f64, list.entry(entry));
     }
+    return bytes;
   }
 
   isEmpty(f64: Float64Array, at: number): boolean {
@@ -42,7 +68,7 @@ export class Layout {
     for (let index = 0; index < cellSlots.length; index++) this.cells.release(f64, at + cellSlots[index]);
     for (let index = 0; index < lists.length; index++) {
       const { slot, list, entries } = lists[index];
-      if (entries.numberSlots.length === entries.width) continue;
+      if (entries.isFlat) continue;
       list.open(f64, at + slot);
       for (let entry = 0; entry < list.length; entry++) entries.release(list.f64, list.entry(entry));
     }

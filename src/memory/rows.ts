@@ -15,7 +15,6 @@ export class RowPage {
 /** Fixed-width rows by number, in pages that never move. A page appears, zeroed, when first touched. */
 export class Rows {
   readonly width: number;
-  bytes = 0;
   private readonly pages: (RowPage | undefined)[] = [];
   private readonly pageBits: number;
   private readonly indexMask: number;
@@ -43,7 +42,6 @@ export class Rows {
   private addPage(index: number): RowPage {
     while (this.pages.length < index) this.pages.push(undefined);
     const page = new RowPage(this.width << this.pageBits);
-    this.bytes += page.f64.byteLength;
     return (this.pages[index] = page);
   }
 }

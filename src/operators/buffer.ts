@@ -32,6 +32,10 @@ class Mix extends State {
     this.allowed = typeof tracked === "number" ? undefined : new Set(tracked.map(hashOf));
   }
 
+  override get valuesMax(): number {
+    return this.categoriesMax;
+  }
+
   update(f64: Float64Array, at: number): void {
     const { tally, held, input } = this;
     if (input.kind === Kind.Float && !Number.isInteger(input.num)) return;

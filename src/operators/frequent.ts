@@ -39,6 +39,10 @@ export class Frequent extends State {
     this.tally = new SortedMap(wiring.runtime.heap, 3);
   }
 
+  override get valuesMax(): number {
+    return EXACT_FREQUENT_MAX;
+  }
+
   update(f64: Float64Array, at: number): void {
     const { tally } = this;
     tally.key = this.input.hash;

@@ -37,6 +37,10 @@ export abstract class Kept extends State {
     this.lengthMax = lengthMax;
   }
 
+  override get valuesMax(): number {
+    return this.lengthMax;
+  }
+
   /** Where the newest entry goes. Once the list is full that is the oldest one's place, still filled. */
   protected rotate(f64: Float64Array, at: number): number {
     const list = this.list.open(f64, at);

@@ -64,6 +64,15 @@ export class Scope {
     for (const { state, layout } of this.retired) layout.release(f64, at + state.offset);
   }
 
+  heapBytes(f64: Float64Array, at: number): number {
+    return this.whole.heapBytes(f64, at + this.headerSlots);
+  }
+
+  /** Whether an event now could take more memory. */
+  mayGrow(_f64: Float64Array, _at: number): boolean {
+    return this.states.some((state) => state.mayGrow);
+  }
+
   /** Frees all that the scope's slots own, and zeroes them. */
   release(f64: Float64Array, at: number): void {
     this.whole.release(f64, at + this.headerSlots);

@@ -25,8 +25,8 @@ export interface Runtime {
 export interface Wiring {
   runtime: Runtime;
   inputs: Value[];
-  /** Whether the first input is declared `f64`, so that its whole numbers read back as floats. */
-  isFloat: boolean;
+  /** The first input's declared type. */
+  inputType: string | undefined;
   key: Key;
   scope: Scope;
 }
@@ -56,13 +56,27 @@ export abstract class State {
   /** A register for looking at a stored value. */
   protected readonly held = new Value();
   private readonly isFloat: boolean;
+  private readonly hasSmallValues: boolean;
 
-  constructor({ runtime, inputs, isFloat, scope }: Wiring) {
+  constructor({ runtime, inputs, inputType, scope }: Wiring) {
     this.scope = scope;
     this.clock = runtime.clock;
     this.cells = runtime.cells;
     this.input = inputs[0];
-    this.isFloat = isFloat;
+    this.isFloat = inputType === "f64";
+    this.hasSmallValues = this.isFloat || inputType === "bool";
+  }
+
+  /** The most input values that it stores at once, in one bucket. */
+  get valuesMax(): number {
+    return 1;
+  }
+
+  /** Whether an update could take more memory. */
+  get mayGrow(): boolean {
+    return [...this.slots, ...this.carriedSlots].some(
+      (slot) => slot !== "number" && !(slot === "cell" && this.hasSmallValues),
+    );
   }
 
   /** Applies an event that matches `where` and whose inputs are usable. */

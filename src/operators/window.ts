@@ -9,7 +9,7 @@
  * the same to the last bit with it or without.
  */
 import { clearSlots, copySlots } from "../memory/heap.js";
-import { Layout } from "../memory/layout.js";
+import { Layout, numbers } from "../memory/layout.js";
 import { List } from "../memory/list.js";
 import { BUCKETS_PER_WINDOW, type Span } from "./clock.js";
 import { Scope } from "./scope.js";
@@ -33,6 +33,7 @@ export class Window extends Scope {
   closed!: List;
   private folded!: List;
   private bucket!: Layout;
+  private header!: Layout;
   private merged!: Float64Array;
 
   constructor(runtime: Runtime, windowMs: number) {
@@ -43,10 +44,9 @@ export class Window extends Scope {
   override seal(offset: number): void {
     super.seal(offset);
     const { heap } = this.runtime;
-    this.bucket = new Layout(
-      heap,
-      this.states.flatMap((state) => state.slots),
-    );
+    const slots = this.states.flatMap((state) => state.slots);
+    this.bucket = new Layout(heap, slots);
+    this.header = new Layout(heap, ["number", ["number", ...slots], numbers(1 + slots.length)]);
     this.closed = new List(heap, 1 + this.bucket.width);
     this.folded = new List(heap, 1 + this.bucket.width);
     this.merged = new Float64Array(this.bucket.width);
@@ -109,7 +109,8 @@ export class Window extends Scope {
 
     this.f64 = this.merged;
     this.at = 0;
-    if (closed.length - first < FOLDED_BUCKETS_MIN) this.foldClosed(this.merged, 0, first);
+    const mayKeep = f64[at + Header.Folded] !== 0 || !this.runtime.heap.isScarce;
+    if (closed.length - first < FOLDED_BUCKETS_MIN || !mayKeep) this.foldClosed(this.merged, 0, first);
     else {
       const entry = this.keptFold(f64, at, first);
       this.mergeBucket(this.merged, 0, this.folded.f64, entry + 1);
@@ -142,6 +143,15 @@ export class Window extends Scope {
       const state = states[index];
       state.merge!(to, toAt + state.offset, from, fromAt + state.offset);
     }
+  }
+
+  override heapBytes(f64: Float64Array, at: number): number {
+    return super.heapBytes(f64, at) + this.header.heapBytes(f64, at);
+  }
+
+  override mayGrow(f64: Float64Array, at: number): boolean {
+    const open = f64[at + Header.OpenBucket];
+    return (open !== this.span.current && open >= this.span.oldest) || super.mayGrow(f64, at);
   }
 
   override endView(): void {

@@ -74,6 +74,14 @@ export function operation(name: Operation, type: ValueType, ...operands: Express
   return { kind: "operation", operation: name, operands, type, id, depth };
 }
 
+/** The pushed field whose text comes out of an expression as it is, if there is one. */
+export function sourceField(expression: Expression): string | undefined {
+  if (expression.kind !== "operation") return expression.kind === "field" ? expression.name : undefined;
+  return ["fillna", "str", "int"].includes(expression.operation)
+    ? sourceField(expression.operands[0])
+    : undefined;
+}
+
 export function column(columns: Columns, name: string): Expression {
   const found = columns.get(name);
   if (found !== undefined) return found;

@@ -1,7 +1,7 @@
 import { FreshetError } from "../core/errors.js";
 import { type Diff, diffPlans, keptFeatures } from "./diff.js";
-import { parsePayload } from "./payload.js";
-import { isShortTable, type Plan, planRegistry } from "./plan.js";
+import { parsePayload, type Payload } from "./payload.js";
+import { type Declared, emptyPlan, isShortTable, type Plan, planRegistry } from "./plan.js";
 
 export interface Registration {
   /** The plan to install, or undefined if nothing is to change. */
@@ -37,11 +37,18 @@ function forceRequired(before: Plan, after: Plan, diff: Diff, reset: string[]): 
   return new FreshetError("force_required", reason, { status: 409, extra: { diff, reset } });
 }
 
-/** Decides what a register payload does to the registry, without doing it. */
-export function planRegistration(raw: unknown, before: Plan, version: number): Registration {
+function declare(raw: unknown): { payload: Payload; sent: Declared[] } {
   const payload = parsePayload(raw);
   const rawNodes = (raw as { nodes: Record<string, unknown>[] }).nodes;
-  const sent = payload.nodes.map((node, index) => ({ node, raw: rawNodes[index], path: `nodes[${index}]` }));
+  return {
+    payload,
+    sent: payload.nodes.map((node, index) => ({ node, raw: rawNodes[index], path: `nodes[${index}]` })),
+  };
+}
+
+/** Decides what a register payload does to the registry, without doing it. */
+export function planRegistration(raw: unknown, before: Plan, version: number): Registration {
+  const { payload, sent } = declare(raw);
   const names = payload.nodes.map(({ name }) => name);
   // An empty payload is far more often a mistake than a wish to drop everything, so even force keeps all.
   const keepsOthers =
@@ -71,6 +78,11 @@ export function planRegistration(raw: unknown, before: Plan, version: number): R
     reset,
   };
   return { plan: changes ? after : undefined, reply };
+}
+
+/** The plan of a registry that was stored. */
+export function planStored(nodes: unknown[]): Plan {
+  return planRegistry(declare({ nodes }).sent, [], emptyPlan());
 }
 
 /** The registry as clients see it: the nodes as they were sent, and each table's key and result types. */

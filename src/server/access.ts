@@ -10,6 +10,12 @@ export const enum Access {
   All = Read | Write | Admin,
 }
 
+export interface Caller {
+  access: Access;
+  /** Whether the server built the frames itself, as from an HTTP route. */
+  isRoute: boolean;
+}
+
 export const SCOPES = { read: Access.Read, write: Access.Write, admin: Access.All };
 export type ScopeName = keyof typeof SCOPES;
 
@@ -43,6 +49,6 @@ export class Tokens {
 export function accessDenied(has: Access, needs: Access): FreshetError {
   if (has === Access.None)
     return new FreshetError("unauthorized", "this server needs a valid token", { status: 401 });
-  const scope = needs === Access.Admin ? "admin" : needs & ~has & Access.Write ? "write" : "read";
+  const scope = needs === Access.Admin ? "admin" : needs === Access.Write ? "write" : "read";
   return new FreshetError("forbidden", `this needs a token with the ${scope} scope`, { status: 403 });
 }

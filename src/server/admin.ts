@@ -12,8 +12,8 @@ export function sendHealth(
   commands: Commands | undefined,
 ): void {
   if (request.method !== "GET") return refuseMethod(request, response, "GET");
-  const failure = commands?.database.log?.failure;
-  const readiness = commands === undefined ? "recovering" : failure === undefined ? "ready" : "log_failed";
+  const readiness =
+    commands === undefined ? "recovering" : (commands.database.store?.refusal?.code ?? "ready");
   const status = pathOf(request) === "/health" ? "ok" : readiness;
   send(response, status === "ok" || status === "ready" ? 200 : 503, encodeJson({ status }));
 }

@@ -1,9 +1,13 @@
 import { FreshetError } from "../core/errors.js";
 import type { Reporter } from "../storage/reporter.js";
 
-export function errorBody(error: FreshetError, registryVersion?: number): Record<string, unknown> {
+/** A frame has no status line, so there the body carries the `status`. */
+export function errorBody(
+  error: FreshetError,
+  { status, version }: { status?: number; version?: number } = {},
+): object {
   const { code, path, message, extra } = error;
-  return { error: { code, path, reason: message, ...extra }, registry_version: registryVersion };
+  return { error: { code, path, reason: message, status, ...extra }, registry_version: version };
 }
 
 /** An error whose text beava's clients look for in `message`. */

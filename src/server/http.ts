@@ -33,7 +33,7 @@ export function send(
 export function sendError(response: ServerResponse, error: FreshetError, headers: string[] = []): void {
   if (error.status === 401) headers = [...headers, "WWW-Authenticate", 'Bearer realm="freshet"'];
   const version = error.status === 415 ? 0 : undefined;
-  send(response, error.status, encodeJson(errorBody(error, version)), headers);
+  send(response, error.status, encodeJson(errorBody(error, { version })), headers);
 }
 
 /** The request's path without its query and trailing slashes. */

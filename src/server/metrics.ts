@@ -1,6 +1,8 @@
 /** Prometheus metrics. The server counts in plain numbers, which are read here at each scrape. */
 import { collectDefaultMetrics, type Metric, Registry } from "prom-client";
 import { Histogram } from "../core/histogram.js";
+import { measureTable } from "../engine/sizes.js";
+import type { Table } from "../engine/table.js";
 import type { Commands } from "./commands.js";
 
 interface Sample {
@@ -33,7 +35,7 @@ function describe({ database, traffic }: Commands): Registry {
     metrics.registerMetric({ name, get } as unknown as Metric);
   };
   const [gauge, counter, histogram] = ["gauge", "counter", "histogram"].map(adder);
-  const { engine } = database;
+  const { engine, store } = database;
   const { counters } = engine;
   const tables = () => [...engine.registry.tables.values()];
 
@@ -54,6 +56,59 @@ function describe({ database, traffic }: Commands): Registry {
     ...histogramSamples(name, traffic.readSeconds, { kind: "read" }),
     ...histogramSamples(name, traffic.writeSeconds, { kind: "write" }),
   ]);
+  const byTable = (read: (table: Table) => number) => () =>
+    tables().map((table) => ({ labels: { table: table.plan.name }, value: read(table) }));
+  gauge(
+    "freshet_table_entities",
+    "Entities in memory.",
+    byTable(({ entities }) => entities.size),
+  );
+  gauge(
+    "freshet_table_bytes",
+    "Memory, estimated from a sample of entities.",
+    byTable((table) => measureTable(table).bytes),
+  );
+  gauge(
+    "beava_bytes_per_entity_p99",
+    "The highest 99th percentile of any table, from a sample of entities.",
+    () => Math.max(0, ...tables().map((table) => measureTable(table).entityBytesP99)),
+  );
+  gauge("freshet_dedupe_ids", "Dedupe ids in memory.", () =>
+    [...engine.registry.sources].flatMap(([event, { dedupe }]) =>
+      dedupe ? { labels: { event }, value: dedupe.entities.size } : [],
+    ),
+  );
+  gauge("freshet_memory_bytes", "Memory that state takes.", () => engine.registry.usedBytes);
+  gauge("freshet_memory_limit_bytes", "The most that it may take.", () => database.memoryBytesMax);
+  counter("freshet_events_total", "Events applied, duplicates left out.", () => traffic.events);
+  gauge("beava_snapshot_last_bytes", "The size of the newest snapshot.", () => store?.base.bytes ?? 0);
+  gauge(
+    "beava_snapshot_last_duration_seconds",
+    "How long the latest snapshot took.",
+    () => store?.lastSnapshotSeconds ?? 0,
+  );
+  gauge(
+    "beava_snapshot_last_fsync_seconds",
+    "How much of that was syncing.",
+    () => store?.lastSnapshotSyncSeconds ?? 0,
+  );
+  if (store !== undefined) {
+    const { log } = store;
+    counter("freshet_snapshot_failures_total", "Snapshots that failed.", () => store.snapshotFailures);
+    counter("freshet_log_bytes_total", "Bytes ever logged.", () => log.position);
+    gauge(
+      "freshet_log_tail_bytes",
+      "Log that a restart would replay.",
+      () => log.position - store.base.position,
+    );
+    histogram("freshet_log_sync_seconds", "How long each sync of the log took.", (name) =>
+      histogramSamples(name, log.syncSeconds),
+    );
+    gauge("freshet_disk_free_bytes", "Free space on the log's disk.", () => store.freeDiskBytes);
+    gauge("freshet_erasure_pending", "1 while something that was erased is still on disk.", () =>
+      Number(store.holdsErased),
+    );
+  }
   gauge("freshet_tcp_connections", "Open TCP connections.", () => traffic.connections);
   collectDefaultMetrics({ register: metrics });
   return metrics;

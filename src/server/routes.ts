@@ -31,6 +31,8 @@ const ROUTES = new Map<string, Route>([
   ["/get", post(Opcode.Get)],
   ["/batch_get", post(Opcode.BatchGet)],
   ["/reset", post(Opcode.Reset)],
+  ["/erase", post(Opcode.Erase)],
+  ["/snapshot", post(Opcode.Snapshot)],
   ["/frames", post()],
   ["/pipeline", { method: "GET", opcode: Opcode.Pipeline }],
 ]);

@@ -1,5 +1,7 @@
 import { Frame } from "../codec/frame.js";
-import type { Caller, Commands, Replies } from "./commands.js";
+import type { Caller } from "./access.js";
+import type { Commands } from "./commands.js";
+import type { Replies } from "./replies.js";
 
 /** The byte stream that a session's frames travel on. */
 export interface Channel {

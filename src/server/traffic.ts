@@ -7,6 +7,7 @@ export class Traffic {
   readonly readSeconds = new Histogram();
   readonly writeSeconds = new Histogram();
   readonly refusals = new Map<string, number>();
+  events = 0;
   connections = 0;
 
   note({
@@ -23,7 +24,7 @@ export class Traffic {
     this.writeSeconds.observe(seconds, writeCount);
   }
 
-  noteRefusal({ code }: FreshetError): void {
-    this.refusals.set(code, (this.refusals.get(code) ?? 0) + 1);
+  noteRefusal({ code }: FreshetError, times = 1): void {
+    this.refusals.set(code, (this.refusals.get(code) ?? 0) + times);
   }
 }

@@ -23,8 +23,8 @@ export type Magic = "FRESHLOG" | "FRESHSNP";
 
 /** Stored data that cannot be used as it is. */
 export class DamageError extends FreshetError {
-  constructor(path: string, offset: number, problem: string) {
-    super("data_damaged", `${path} is damaged at byte ${offset}: ${problem}`, { status: 500 });
+  constructor(path: string, offset: number, problem: string, remedy = "Restore the directory from a backup") {
+    super("data_damaged", `${path} is damaged at byte ${offset}: ${problem}. ${remedy}`, { status: 500 });
   }
 }
 

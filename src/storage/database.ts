@@ -1,77 +1,68 @@
-import { getRandomValues } from "node:crypto";
+import { totalmem } from "node:os";
 import { FreshetError } from "../core/errors.js";
-import { Engine } from "../engine/engine.js";
-import { KeyForm } from "../memory/key.js";
-import { DataDirectory, type DataPaths } from "./directory.js";
-import { type Disk, localDisk } from "./disk.js";
-import { Log, type Waiter } from "./log.js";
-import { recover, reopenLog } from "./recovery.js";
-import { type Reporter, silent } from "./reporter.js";
+import type { Engine } from "../engine/engine.js";
+import { HEAP_BYTES_MAX } from "../memory/heap.js";
+import type { DataPaths } from "./directory.js";
+import type { Waiter } from "./log.js";
+import { newEngine } from "./recovery.js";
 import { steadyClock } from "./steady-clock.js";
+import { Store, type StoreOptions } from "./store.js";
 
-export interface DatabaseOptions {
+export interface DatabaseOptions extends StoreOptions {
   /** Without them nothing is stored. */
   paths?: DataPaths;
   /** Epoch milliseconds; the system's by default. A reading below the previous one counts as that one. */
   clock?: () => number;
-  disk?: Disk;
-  reporter?: Reporter;
-  segmentBytes?: number;
-  syncDelayMs?: number;
+  /** The most memory that state may take. */
+  memoryBytesMax?: number;
 }
 
-export const newEngine = (): Engine => new Engine(getRandomValues(new Int32Array(KeyForm.SeedWords)));
+/** The rest is for freed blocks, a snapshot under way, requests and the runtime itself. */
+const MEMORY_SHARE = 0.5;
+/** Freed memory waits to be reused, and with it state may hold this many times its limit. */
+const HELD_PER_USED_MAX = 1.25;
+/** More than one command can add to the heap. */
+const HEAP_HEADROOM_BYTES = 2 ** 32;
 
 const NO_COMMANDS = new Uint8Array(0);
 const CHORE_INTERVAL_MS = 250;
-const SWEEP_SLICE_ROWS = 512;
+const SWEEP_SLICE_MS = 1;
+const SWEEP_STEP_ROWS = 64;
+/** Memory is measured again after this many bytes of commands. */
+const MEASURE_BYTES = 8192;
 
-/** An engine with its clock and its log. Every command that changes state goes through here. */
+/** An engine with its clock, its limits and its store. Every command that changes state goes through here. */
 export class Database {
   readonly engine: Engine;
-  log: Log | undefined = undefined;
+  readonly store: Store | undefined;
+  readonly memoryBytesMax: number;
   private readonly clock: () => number;
-  private unlock: (() => Promise<void>) | undefined = undefined;
-  private choreTimer: NodeJS.Timeout | undefined = undefined;
+  private timers: NodeJS.Timeout[] = [];
   private closing: Promise<void> | undefined = undefined;
+  private unmeasuredBytes = Infinity;
   /** Commands that were applied and lie next to each other, to be copied into the log together. */
   private run: Uint8Array = NO_COMMANDS;
   private runStart = 0;
   private runEnd = 0;
 
-  /** A database that stores nothing and does no background work unless asked. */
-  constructor(engine = newEngine(), clock = steadyClock(engine.now)) {
+  /** Unlike `open`, this starts no background work. */
+  constructor(
+    engine: Engine,
+    options: Pick<DatabaseOptions, "clock" | "memoryBytesMax"> = {},
+    store?: Store,
+  ) {
+    const machineBytes = Math.min(totalmem(), process.constrainedMemory() || Infinity);
     this.engine = engine;
-    this.clock = clock;
+    this.store = store;
+    this.clock = options.clock ?? steadyClock(engine.now);
+    this.memoryBytesMax = options.memoryBytesMax ?? Math.floor(machineBytes * MEMORY_SHARE);
   }
 
   static async open(options: DatabaseOptions = {}): Promise<Database> {
-    const {
-      paths,
-      disk = localDisk,
-      reporter = silent,
-      segmentBytes = 128 << 20,
-      syncDelayMs = 20,
-    } = options;
-    if (paths === undefined) return new Database(newEngine(), options.clock).startChores();
-    const directory = new DataDirectory(disk, paths);
-    const unlock = await directory.claim();
-    try {
-      const { engine, end } = await recover(directory, newEngine, reporter);
-      const database = new Database(engine, options.clock);
-      const onFailure = (error: Error) =>
-        reporter.error(
-          { kind: "log.failed", error: error.message },
-          "the log failed; writes are refused until a restart",
-        );
-      const segment = await reopenLog(directory, end, reporter);
-      database.log = new Log(directory, segment, end.position, { segmentBytes, syncDelayMs, onFailure });
-      database.unlock = unlock;
-      return database.startChores();
-    } catch (error) {
-      await unlock();
-      throw error;
-    }
+    const store = options.paths && (await Store.open(options.paths, options));
+    const database = new Database(store?.engine ?? newEngine(), options, store);
+    database.startChores();
+    return database;
   }
 
   /** Reads the clock. What follows, until the next call, arrives at that time. */
@@ -85,16 +76,13 @@ export class Database {
    * The bytes must stay as they are until `endRun`.
    */
   write(bytes: Uint8Array, start: number, end: number): void {
-    const { log } = this;
-    if (log?.failure !== undefined) {
-      throw new FreshetError(
-        "wal_unavailable",
-        `the log failed (${log.failure.message}); restart the server`,
-        { status: 503 },
-      );
-    }
-    if (!this.engine.apply(bytes, start, end) || log === undefined) return;
-    if (start !== this.runEnd || bytes !== this.run) {
+    const { store, engine } = this;
+    const startsRun = start !== this.runEnd || bytes !== this.run;
+    if (startsRun && store?.refusal !== undefined) throw store.refusal;
+    if ((this.unmeasuredBytes += end - start) > MEASURE_BYTES || engine.registry.runtime.heap.isScarce)
+      this.measureMemory();
+    if (!engine.apply(bytes, start, end) || store === undefined) return;
+    if (startsRun) {
       this.endRun();
       this.run = bytes;
       this.runStart = start;
@@ -102,47 +90,71 @@ export class Database {
     this.runEnd = end;
   }
 
+  private measureMemory(): void {
+    const { usedBytes, vacantBytes, runtime } = this.engine.registry;
+    const { heap } = runtime;
+    heap.isScarce =
+      usedBytes >= this.memoryBytesMax ||
+      usedBytes + vacantBytes >= this.memoryBytesMax * HELD_PER_USED_MAX ||
+      heap.pageBytes >= HEAP_BYTES_MAX - HEAP_HEADROOM_BYTES;
+    this.unmeasuredBytes = 0;
+  }
+
   /** Copies the commands written so far into the log. */
   endRun(): void {
     if (this.run === NO_COMMANDS) return;
-    this.log!.append(this.engine.now, this.run, this.runStart, this.runEnd);
+    this.store!.log.append(this.engine.now, this.run, this.runStart, this.runEnd);
     this.run = NO_COMMANDS;
   }
 
   /** Calls `waiter`, perhaps at once, when all commands so far are synced, or only written. */
   whenStored(needsSync: boolean, waiter: Waiter): void {
     this.endRun();
-    if (this.log === undefined) waiter();
-    else this.log.wait(needsSync, waiter);
+    if (this.store === undefined) waiter();
+    else this.store.log.wait(needsSync, waiter);
+  }
+
+  snapshot(): Promise<void> {
+    if (this.store === undefined)
+      throw new FreshetError("no_storage", "this server stores nothing on disk", { status: 409 });
+    this.endRun();
+    return this.store.snapshot();
   }
 
   /** Frees a slice of what has expired or was dropped. Returns whether more may be waiting. */
   sweep(): boolean {
-    const { engine, log } = this;
-    if (engine.registry.sweep(engine.changedAt, SWEEP_SLICE_ROWS)) return true;
+    const { engine, store } = this;
+    if (engine.registry.sweep(engine.changedAt, SWEEP_STEP_ROWS)) return true;
     this.tick();
-    if (log?.failure !== undefined || !engine.registry.isSweepDue(engine.now)) return false;
+    if (store?.refusal !== undefined || !engine.registry.isSweepDue(engine.now)) return false;
     // A restart resumes from the latest logged time, so nothing may be swept as of a later one.
-    if (engine.changedAt < engine.now) log?.append(engine.now, NO_COMMANDS, 0, 0);
+    if (engine.changedAt < engine.now) store?.log.append(engine.now, NO_COMMANDS, 0, 0);
     engine.registry.startSweeps((engine.changedAt = engine.now));
     return true;
   }
 
-  private startChores(): this {
-    const work = () => {
-      const deadline = performance.now() + 1;
+  private startChores(): void {
+    const sweep = () => {
+      const deadline = performance.now() + SWEEP_SLICE_MS;
       let hasMore = this.sweep();
       while (hasMore && performance.now() < deadline) hasMore = this.sweep();
-      this.choreTimer = setTimeout(work, hasMore ? 2 : CHORE_INTERVAL_MS).unref();
+      this.timers[0] = setTimeout(sweep, hasMore ? 2 * SWEEP_SLICE_MS : CHORE_INTERVAL_MS).unref();
     };
-    this.choreTimer = setTimeout(work, CHORE_INTERVAL_MS).unref();
-    return this;
+    const maintain = () => {
+      this.endRun();
+      this.measureMemory();
+      void this.store?.maintain();
+    };
+    this.timers = [
+      setTimeout(sweep, CHORE_INTERVAL_MS).unref(),
+      setInterval(maintain, CHORE_INTERVAL_MS).unref(),
+    ];
   }
 
   /** Syncs the log and lets go of the directory. */
   close(): Promise<void> {
-    clearTimeout(this.choreTimer);
+    for (const timer of this.timers) clearTimeout(timer);
     this.endRun();
-    return (this.closing ??= Promise.resolve(this.log?.close()).finally(this.unlock));
+    return (this.closing ??= Promise.resolve(this.store?.close()));
   }
 }

@@ -89,6 +89,8 @@ export class DataDirectory {
         if (/^\d{16}\./.test(name) && name.endsWith(UNFINISHED_SUFFIX))
           await this.disk.remove(join(directory, name));
       }
+      // A killed process may have left a rename that only the kernel's cache knows of, and recovery will rely on it.
+      await this.disk.syncDirectory(directory);
     }
     return release;
   }

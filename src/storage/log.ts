@@ -141,8 +141,10 @@ export class Log {
   cut(): number {
     this.closeBlock();
     this.queue.push(null);
+    // With a block in it, the new segment exists by the time that the log is next synced.
+    this.block.at = BLOCK_HEADER_BYTES;
     this.schedule();
-    return this.position;
+    return this.blockStart;
   }
 
   async close(): Promise<void> {

@@ -27,8 +27,7 @@ export async function readLog(
   from: number,
   onBlock: (payload: Uint8Array, position: number) => void,
 ): Promise<LogEnd> {
-  const all = await segments.positions();
-  const starts = all.filter((start) => start >= from);
+  const starts = (await segments.positions()).filter((start) => start >= from);
   let end: LogEnd = { position: from, segment: undefined, tornBytes: 0 };
   if (starts.length === 0 && from > 0) throw new DamageError(segments.path(from), 0, "the file is missing");
   for (const start of starts) {
@@ -41,10 +40,11 @@ export async function readLog(
         onBlock(block.payload, start + block.end);
       }
       const position = start + offset;
-      const next = starts.find((other) => other > start);
-      const isCutShort = next !== undefined && position < next && offset < reader.size;
+      const isCutShort = start !== starts.at(-1) && offset < reader.size;
       if (isCutShort || (await reader.highestMarkAfter(offset)) > position) {
-        throw new DamageError(path, FILE_HEADER_BYTES + offset, "a block that was synced fails its checksum");
+        const size = FILE_HEADER_BYTES + offset;
+        const remedy = `Restore a backup; or, to give up all that was logged from there on, truncate the file to ${size} bytes and move any later .log files away`;
+        throw new DamageError(path, size, "a block that was synced fails its checksum", remedy);
       }
       return { position, segment: { start, salt: reader.salt }, tornBytes: reader.size - offset };
     });

@@ -6,7 +6,8 @@ import { encodeJson, readDocument } from "../../src/codec/tree.js";
 import { requestFrame } from "../../src/engine/command.js";
 import { Access } from "../../src/server/access.js";
 import { Commands } from "../../src/server/commands.js";
-import { Database, newEngine } from "../../src/storage/database.js";
+import { Database } from "../../src/storage/database.js";
+import { newEngine } from "../../src/storage/recovery.js";
 
 const packr = new Packr({ useRecords: false, variableMapSize: true, skipValues: [undefined] });
 
@@ -27,7 +28,7 @@ export class Harness {
   }
 
   serve(engine) {
-    this.commands = new Commands(new Database(engine, () => this.now), { testMode: true });
+    this.commands = new Commands(new Database(engine, { clock: () => this.now }), { testMode: true });
   }
 
   get engine() {

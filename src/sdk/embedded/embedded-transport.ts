@@ -82,7 +82,7 @@ class EmbeddedTransport implements Transport {
       throw this.noted(error);
     }
     let stored = STORED;
-    if (database.log === undefined) sink.at = 0;
+    if (database.store === undefined) sink.at = 0;
     else {
       ({ stored } = this.group ??= this.startGroup());
       if (sink.at >= GROUP_BYTES) this.endGroup();
@@ -125,7 +125,7 @@ class EmbeddedTransport implements Transport {
   }
 
   private checkRoom(): void {
-    const { log } = this.database;
+    const log = this.database.store?.log;
     if (
       log !== undefined &&
       log.failure === undefined &&
