@@ -71,7 +71,7 @@ describe.each([
       const { destructive, reset } = await app.register([Changed], { dryRun: true });
       expect(destructive).toContainEqual(expect.objectContaining({ kind: "key_cols_change" }));
       expect(reset).toContain("Payer.has_paid");
-      expect(await failureOf(app.register(Changed))).toMatchObject({ code: "force_required" });
+      expect(await failureOf(app.register(Changed))).toMatchObject({ code: "force_required", status: 409 });
       expect((await app.get(Payer, "u1")).payments).toBe(1);
       await app.register([Changed], { force: true, prune: true });
       expect(Object.keys((await app.pipeline()).tables)).toEqual(["Payer"]);
@@ -197,7 +197,7 @@ describe.each([
     });
 
     test("are refused for an unknown event, a table, a misspelt option or an aborted signal", async () => {
-      expect(await failureOf(app.push("Nope", {}))).toMatchObject({ code: "event_not_found" });
+      expect(await failureOf(app.push("Nope", {}))).toMatchObject({ code: "event_not_found", status: 404 });
       expect(await failureOf(app.push(Payment, null))).toMatchObject({ code: "invalid_event" });
       expect(await failureOf(app.push(Payer, payment()))).toBeInstanceOf(TypeError);
       expect(await failureOf(app.push(Payment, payment(), { timeout: 5 }))).toBeInstanceOf(TypeError);
@@ -309,6 +309,24 @@ describe.each([
       expect(await app.get(wide.Posts)).toMatchObject({ extra, digests: 2 });
       extra.nested.cycle = extra;
       expect(await failureOf(app.push(wide.Post, { id: 1, extra }))).toMatchObject({ path: "extra" });
+    });
+  });
+
+  test("erase removes one entity from the tables that are keyed by its column", async () => {
+    const Pair = bv.table("Pair", Payment, { key: ["status", "user_id"] }, () => ({ payments: bv.count() }));
+    await app.register(Pair);
+    await app.pushMany(Payment, [payment(), payment({ status: "declined" }), payment({ user_id: "u2" })]);
+    expect(await app.erase("user_id", "u1")).toEqual({ erased: 3, tables: { Payer: 1, Pair: 2 } });
+    expect(await app.get(Payer, "u1")).toEqual(EMPTY);
+    expect(
+      await app.batchGet(Pair, [
+        ["ok", "u1"],
+        ["ok", "u2"],
+      ]),
+    ).toEqual([{ payments: 0 }, { payments: 1 }]);
+    expect(await failureOf(app.erase("userid", "u2"))).toMatchObject({
+      code: "unknown_column",
+      path: "column",
     });
   });
 

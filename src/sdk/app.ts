@@ -2,7 +2,7 @@
 import type { AnyEvent, BodyOf } from "./authoring/event.js";
 import type { Declaration, RawNode } from "./authoring/nodes.js";
 import type { Plain } from "./authoring/stream.js";
-import type { KeyOf, RowOf, Table } from "./authoring/table.js";
+import type { KeyOf, KeyPart, RowOf, Table } from "./authoring/table.js";
 
 export interface CallOptions {
   /** Rejects the call with the signal's reason. A write that was already sent may still be applied. */
@@ -37,6 +37,12 @@ export interface Diff {
 
 export interface Registration extends Diff {
   registryVersion: number;
+}
+
+export interface Erasure {
+  /** How many rows were removed, in all and from each table. */
+  erased: number;
+  tables: Record<string, number>;
 }
 
 export interface Pipeline {
@@ -162,6 +168,13 @@ export interface App extends AsyncDisposable {
     requests: { [Index in keyof Tables]: readonly [Tables[Index], NoInfer<KeyOf<Tables[Index]>>] },
     options?: CallOptions,
   ): Promise<{ -readonly [Index in keyof Tables]: RowOf<Tables[Index]> }>;
+
+  /**
+   * Removes an entity from every table that is keyed by the column, alone or with others. What its events
+   * added to other entities' rows stays.
+   * @example const { erased } = await app.erase("user_id", "u1");
+   */
+  erase(column: string, value: KeyPart, options?: CallOptions): Promise<Erasure>;
 
   /**
    * Describes everything that is registered.

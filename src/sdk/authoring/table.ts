@@ -32,7 +32,7 @@ export interface Table<
   readonly "~types"?: { key: Key; row: Row };
 }
 
-type KeyPart = Pushed[KeyType];
+export type KeyPart = Pushed[KeyType];
 
 /**
  * What names one of this table's entities: a value, or a list of them in the order of `key`.

@@ -89,6 +89,10 @@ class Client implements Record<keyof App, unknown> {
     return this.transport.call(commands.batchGet, reads, checked("batchGet", options, "features"));
   }
 
+  async erase(column: string, value: unknown, options?: CallOptions) {
+    return this.transport.call(commands.erase, { column, value }, checked("erase", options));
+  }
+
   async pipeline(options?: CallOptions) {
     return this.transport.call(commands.pipeline, undefined, checked("pipeline", options));
   }

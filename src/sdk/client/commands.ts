@@ -3,7 +3,7 @@ import { Format, Opcode } from "../../codec/frame.js";
 import { JsonWriter } from "../../codec/json-writer.js";
 import { writeTree } from "../../codec/tree.js";
 import { FreshetError } from "../../core/errors.js";
-import type { Change, Diff, Pipeline, RegisterOptions, Registration } from "../app.js";
+import type { Change, Diff, Erasure, Pipeline, RegisterOptions, Registration } from "../app.js";
 import { type Declaration, isDeclaration, type RawNode, registerPayload } from "../authoring/nodes.js";
 import { describe } from "../authoring/options.js";
 import type { Table } from "../authoring/table.js";
@@ -44,7 +44,7 @@ export interface Read {
 }
 
 /** A part of a key as the server takes it. */
-export function keyPart(part: unknown): unknown {
+function keyPart(part: unknown): unknown {
   if (typeof part === "string" || typeof part === "bigint" || typeof part === "boolean") return part;
   const number = part instanceof Date ? part.getTime() : part;
   if (Number.isSafeInteger(number)) return number;
@@ -133,6 +133,14 @@ export const ping = command({
 });
 
 export const reset = command({ opcode: Opcode.Reset, isRepeatable: never, result: () => {} });
+
+export const erase = command({
+  opcode: Opcode.Erase,
+  // A second try could remove what other clients have pushed since the first.
+  isRepeatable: never,
+  request: ({ column, value }: { column: string; value: unknown }) => ({ column, value: keyPart(value) }),
+  result: ({ erased, tables }: Erasure): Erasure => ({ erased, tables }),
+});
 
 export const auth = command({
   opcode: Opcode.Auth,

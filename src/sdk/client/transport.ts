@@ -23,11 +23,6 @@ export interface Transport {
 
 export const closedError = (): FreshetError => new FreshetError("closed", "this app has been closed");
 
-export const overloadedError = (awaited: string): FreshetError =>
-  new FreshetError("overloaded", `too much is waiting for ${awaited}; await some calls before making more`, {
-    status: 429,
-  });
-
 export class FrameWriter {
   private isWriting = false;
 

@@ -1,4 +1,4 @@
-import { Frame, Opcode } from "../../codec/frame.js";
+import { Frame } from "../../codec/frame.js";
 import { Sink } from "../../codec/sink.js";
 import { FreshetError } from "../../core/errors.js";
 import { Access } from "../../server/access.js";
@@ -8,15 +8,8 @@ import { Database } from "../../storage/database.js";
 import { dataPaths } from "../../storage/directory.js";
 import type { Ack, CallOptions } from "../app.js";
 import { DUPLICATE, FRESH, Push } from "../client/pushes.js";
-import {
-  closedError,
-  type Command,
-  FrameWriter,
-  overloadedError,
-  type Transport,
-} from "../client/transport.js";
+import { closedError, type Command, FrameWriter, type Transport } from "../client/transport.js";
 import { checkMs, type Clock } from "../clock.js";
-import { DEFAULT_LIMITS } from "../remote/settings.js";
 
 /** Pushes go to the log once they fill this, so that the disk works while more are being applied. */
 const GROUP_BYTES = 32 * 1024;
@@ -75,7 +68,6 @@ class EmbeddedTransport implements Transport {
   private push(start: number): Promise<Ack> {
     const { database, sink } = this;
     try {
-      if (this.group === undefined) this.checkRoom();
       database.write(sink.bytes, start, sink.at);
     } catch (error) {
       sink.at = start;
@@ -110,7 +102,6 @@ class EmbeddedTransport implements Transport {
     const { commands, sink } = this;
     let replies;
     try {
-      if (command.opcode === Opcode.Push || command.opcode === Opcode.PushBatch) this.checkRoom();
       replies = commands.run(CALLER, sink.written(start));
     } catch (error) {
       throw this.noted(error);
@@ -122,17 +113,6 @@ class EmbeddedTransport implements Transport {
       if (error !== undefined) throw error;
       return command.read(bytes, Frame.HeaderBytes, bytes.length, input);
     });
-  }
-
-  private checkRoom(): void {
-    const log = this.database.store?.log;
-    if (
-      log !== undefined &&
-      log.failure === undefined &&
-      log.unwrittenBytes >= DEFAULT_LIMITS.pendingBytesMax
-    ) {
-      throw overloadedError("the disk");
-    }
   }
 
   /** A bug in the middle of a write may have left state half changed, so nothing may build on it. */

@@ -86,16 +86,6 @@ test("a push that has resolved survives the death of its process", async () => {
   expect((await app.get(User, "u")).visits).toBe(3000);
 });
 
-test("pushes that outrun the disk are refused, and apply nothing", async () => {
-  await using app = await bv.open({ dataDir: await newDirectory() });
-  await app.register(User);
-  const visit = { user: "u", page: "p".repeat(2 ** 20) };
-  const outcomes = await Promise.allSettled(Array.from({ length: 70 }, () => app.push(Visit, visit)));
-  expect(outcomes.map(({ reason }) => reason?.code)).toEqual([...Array(64), ...Array(6).fill("overloaded")]);
-  await app.push(Visit, visit);
-  expect((await app.get(User, "u")).visits).toBe(65);
-});
-
 test("a getter that throws, or that calls the app, fails only its own push", async () => {
   await using app = await bv.open();
   await app.register(User);

@@ -1,12 +1,7 @@
 import { Sink } from "../../codec/sink.js";
+import { FreshetError } from "../../core/errors.js";
 import type { CallOptions } from "../app.js";
-import {
-  closedError,
-  type Command,
-  FrameWriter,
-  overloadedError,
-  type Transport,
-} from "../client/transport.js";
+import { closedError, type Command, FrameWriter, type Transport } from "../client/transport.js";
 import { rejectOnAbort } from "./aborts.js";
 import { Batch, Call } from "./batch.js";
 import { Dispatcher } from "./dispatcher.js";
@@ -65,7 +60,8 @@ export class RemoteTransport implements Transport {
     const start = sink.at;
     const calls = this.pendingCalls + this.batch.calls.length;
     if (calls >= limits.pendingCallsMax || this.pendingBytes + start >= limits.pendingBytesMax) {
-      throw overloadedError(this.endpoint.address);
+      const message = `too much is waiting for ${this.endpoint.address}; await some calls before making more`;
+      throw new FreshetError("overloaded", message, { status: 429 });
     }
     this.frames.write(sink, command, input);
     // A batch is one HTTP body, so it has the same limit as a frame.
