@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { Frame } from "../../codec/frame.js";
 import { Sink } from "../../codec/sink.js";
 import { FreshetError } from "../../core/errors.js";
@@ -12,7 +13,7 @@ import { closedError, type Command, FrameWriter, type Transport } from "../clien
 import { checkMs, type Clock } from "../clock.js";
 
 /** Pushes go to the log once they fill this, so that the disk works while more are being applied. */
-const GROUP_BYTES = 32 * 1024;
+const GROUP_BYTES = 16 * 1024;
 const SINK_BYTES_MAX = 2 * Frame.PayloadBytesMax;
 const STORED = Promise.resolve(FRESH);
 const CALLER = { access: Access.All, isRoute: false };
@@ -36,6 +37,11 @@ class EmbeddedTransport implements Transport {
   /** Holds the frames that the log has yet to copy. */
   private sink = new Sink(2 * GROUP_BYTES);
   private group: { stored: Promise<Ack>; settle: (failure?: Error) => void } | undefined = undefined;
+  /**
+   * Groups are acknowledged one to a turn of the event loop. All at once, their callers would keep the log
+   * from starting its next write or sync until every one had pushed again (`npm run bench`, sdk suite).
+   */
+  private acked = Promise.resolve();
   private tickedAt = Number.NaN;
   /** Why calls are refused, if they are. */
   private refusal: (() => FreshetError) | undefined = undefined;
@@ -93,7 +99,10 @@ class EmbeddedTransport implements Transport {
 
   private endGroup(): void {
     if (this.group === undefined) return;
-    this.database.whenStored(true, this.group.settle);
+    const { settle } = this.group;
+    this.database.whenStored(true, (failure) => {
+      this.acked = this.acked.then(() => setImmediate()).then(() => settle(failure));
+    });
     this.group = undefined;
     this.sink.at = 0;
   }
@@ -127,6 +136,6 @@ class EmbeddedTransport implements Transport {
   close(): Promise<void> {
     this.refusal = closedError;
     this.endGroup();
-    return this.database.close();
+    return this.database.close().finally(() => this.acked);
   }
 }
