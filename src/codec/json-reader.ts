@@ -35,6 +35,29 @@ for (const pair of ['""', "\\\\", "//", "b\b", "f\f", "n\n", "r\r", "t\t"]) {
 
 const isDigit = (byte: number): boolean => (byte - Char.Zero) >>> 0 <= 9;
 
+/**
+ * Flags, in their top bits, the bytes of a word that a string cannot simply copy: controls, the quote, the
+ * backslash and all from 0x7f up. Bytes above the lowest one flagged may be flagged wrongly.
+ */
+const stopsIn = (word: number): number =>
+  (((word ^ 0x02020202) - 0x21212121) | ((word ^ 0x5c5c5c5c) - 0x01010101) | (word + 0x01010101) | word) &
+  0x80808080;
+
+/**
+ * Where the string at `at` closes, if it is all printable ASCII with no escape. Otherwise zero or less: the
+ * negated position up to which it is. `size` is the length of `view`, which V8 is slow to ask for.
+ */
+export function plainStringEnd(view: DataView, size: number, at: number, end: number): number {
+  if (at >= end || view.getUint8(at) !== Char.Quote) return 0;
+  for (at++; at + 4 <= size && at < end; at += 4) {
+    const stops = stopsIn(view.getInt32(at, true));
+    if (stops === 0) continue;
+    at += (31 - Math.clz32(stops & -stops)) >> 3;
+    return at < end && view.getUint8(at) === Char.Quote ? at : -at;
+  }
+  return -at;
+}
+
 /** Strict RFC 8259. Integers keep every digit, and a number's spelling decides whether it is one. */
 export class JsonReader extends Reader {
   readonly format = Format.Json;
@@ -124,22 +147,13 @@ export class JsonReader extends Reader {
   }
 
   private string(into: Value): void {
-    const { bytes, end } = this;
-    const start = this.at + 1;
-    for (let at = start; at < end; at++) {
-      const byte = bytes[at];
-      if (byte === Char.Quote) {
-        into.setSpan(Kind.Text, bytes, start, at);
-        this.at = at + 1;
-        return;
-      }
-      if (byte < Char.Space || byte >= Char.Delete || byte === Char.Backslash)
-        return this.unusualString(into, at);
-    }
-    this.unexpected("a closing quote", end);
+    const stop = plainStringEnd(this.view, this.bytes.length, this.at, this.end);
+    if (stop < 0) return this.unusualString(into, -stop);
+    into.setSpan(Kind.Text, this.bytes, this.at + 1, stop);
+    this.at = stop + 1;
   }
 
-  /** Finishes a string that holds an escape or a character outside printable ASCII at `at`. */
+  /** Finishes, from `at`, a string that holds an escape or more than printable ASCII, or ends the document. */
   private unusualString(into: Value, at: number): void {
     const { bytes, end } = this;
     const start = this.at + 1;
@@ -197,7 +211,34 @@ export class JsonReader extends Reader {
     return code;
   }
 
+  /** Most numbers are a few digits, perhaps with a point among them, and fit integer arithmetic. */
   private number(into: Value): void {
+    const { bytes, at: start } = this;
+    const limit = Math.min(this.end, start + 10);
+    let digits = 0;
+    let point = -1;
+    let at = start;
+    let digit = 0;
+    for (; at < limit; at++) {
+      digit = bytes[at] - Char.Zero;
+      if (digit >>> 0 <= 9) digits = (Math.imul(digits, 10) + digit) | 0;
+      else if (digit === Char.Point - Char.Zero && point < 0) point = at;
+      else break;
+    }
+    const isEnded = at < limit && at > start && ((digit + Char.Zero) | Char.LowerCase) !== Char.E;
+    if (
+      !isEnded ||
+      point === at - 1 ||
+      (bytes[start] === Char.Zero && at > start + 1 && point !== start + 1)
+    ) {
+      return this.anyNumber(into);
+    }
+    this.at = at;
+    into.kind = point < 0 ? Kind.Int : Kind.Float;
+    into.num = point < 0 ? digits : digits / POWERS_OF_TEN[at - point - 1];
+  }
+
+  private anyNumber(into: Value): void {
     const { bytes, end } = this;
     const start = this.at;
     const first = bytes[start] === Char.Minus ? start + 1 : start;

@@ -31,6 +31,21 @@ export const enum Marker {
   NegativeFixInt = 0xe0,
 }
 
+/** Where the value at `at` ends, if it is a short string of printable ASCII. Otherwise 0. */
+export function plainFixStringEnd(view: DataView, size: number, at: number, end: number): number {
+  const length = at < end ? view.getUint8(at) - Marker.FixString : -1;
+  const stop = at + 1 + length;
+  if (length >>> 0 > 0x1f || stop > end || stop + 4 > size) return 0;
+  let unusual = 0;
+  for (at++; at + 4 <= stop; at += 4) unusual |= unprintableIn(view.getInt32(at, true));
+  unusual |= unprintableIn(view.getInt32(at, true)) & ~(-1 << ((stop - at) << 3));
+  return unusual === 0 ? stop : 0;
+}
+
+/** Flags, in their top bits, the bytes of a word below 0x20 or from 0x7f up. Only those above a true one can be wrong. */
+const unprintableIn = (word: number): number =>
+  ((word - 0x20202020) | (word + 0x01010101) | word) & 0x80808080;
+
 /** MessagePack without extension types; map keys must be strings. */
 export class MsgpackReader extends Reader {
   readonly format = Format.Msgpack;

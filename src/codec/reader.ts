@@ -66,10 +66,10 @@ export abstract class Reader {
   /** Checks that the document ends here. */
   abstract finish(): void;
 
-  /** Steps over `literal` if it comes next. It may decline near the end of the bytes. */
+  /** Steps over `literal` if it comes next. */
   skipLiteral(literal: Literal): boolean {
     const end = this.at + literal.length;
-    if (end > this.end || end + 4 > this.bytes.length || !literal.isAt(this.view, this.at)) return false;
+    if (end > this.end || !literal.isAt(this.view, this.at)) return false;
     this.at = end;
     return true;
   }

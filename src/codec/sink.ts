@@ -42,7 +42,7 @@ export class Sink {
   }
 
   literal(literal: Literal): void {
-    this.reserve(literal.length + 4);
+    this.reserve(literal.length);
     this.at = literal.writeAt(this.view, this.at);
   }
 

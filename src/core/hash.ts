@@ -7,6 +7,9 @@ export function mix32(bits: number): number {
   return bits ^ (bits >>> 16);
 }
 
+/** Every hash of a value is below this. */
+export const HASH_RANGE = 2 ** 53;
+
 const float = new DataView(new ArrayBuffer(8));
 
 /**

@@ -1,109 +1,134 @@
-import { Format } from "../codec/frame.js";
+import type { Format } from "../codec/frame.js";
 import { Names } from "../codec/names.js";
 import { type Reader, Shape } from "../codec/reader.js";
-import { readValue } from "../codec/tree.js";
+import { readValue, skipValue } from "../codec/tree.js";
 import { FreshetError, quote, quoteAll } from "../core/errors.js";
 import { Literal } from "../core/literal.js";
-import { I64_MAX, I64_MIN, Kind, Value } from "../core/value.js";
-import type { FieldPlan } from "../pipeline/event.js";
-import type { FieldType } from "../pipeline/expression.js";
+import { Value } from "../core/value.js";
+import type { Field } from "./field.js";
+import { generateMatcher, type Matcher } from "./matcher.js";
 
-const ANYTHING = Kind.Usable | Kind.NonFinite;
-
-/** For each type: the kinds that it accepts, and those of them that need no further look. */
-const TYPES: Record<FieldType, { accepts: number; plain: number; expects: string }> = {
-  str: { accepts: Kind.Text, plain: Kind.Text, expects: "a string" },
-  i64: { accepts: Kind.Number, plain: Kind.Int, expects: "a number" },
-  f64: { accepts: Kind.Number, plain: Kind.Float, expects: "a number" },
-  bool: { accepts: Kind.Bool, plain: Kind.Bool, expects: "true or false" },
-  bytes: { accepts: ANYTHING, plain: ANYTHING & ~Kind.Float, expects: "a value" },
-  datetime: { accepts: ANYTHING, plain: ANYTHING & ~Kind.Float, expects: "a value" },
-  json: { accepts: ANYTHING, plain: ANYTHING & ~Kind.Float, expects: "a value" },
-};
-
-function describe({ kind }: Value): string {
-  if (kind & Kind.Number) return "a number";
-  if (kind === Kind.Json) return "a list or an object";
-  return kind === Kind.Text ? "a string" : kind === Kind.Bool ? "a boolean" : "binary";
-}
-
-/** A guess at the field that comes next, and at the bytes before its value, such as `, "amount": `. */
-class Guess {
-  field: Field | undefined = undefined;
+/** A place in an event, with a guess at the field that comes next and at the bytes before its value. */
+class Place {
+  next: FieldPlace | undefined = undefined;
+  /** Such as `, "amount": `. */
   readonly lead = new Literal();
 }
 
-const LEAD_BYTES_MAX = 256;
+class FieldPlace extends Place {
+  readonly field: Field;
 
-export class Field {
-  readonly plan: FieldPlan;
-  readonly value: Value;
-  readonly plainKinds: number;
-  /** The longest text that it may hold. */
-  readonly bytesMax: number;
-  readonly afterInJson = new Guess();
-  readonly afterInMsgpack = new Guess();
-
-  constructor(plan: FieldPlan, value: Value, bytesMax: number) {
-    this.plan = plan;
-    this.value = value;
-    this.plainKinds = TYPES[plan.type].plain | (plan.isOptional ? Kind.Null : 0);
-    this.bytesMax = bytesMax;
+  constructor(field: Field) {
+    super();
+    this.field = field;
   }
 }
 
+const LEAD_BYTES_MAX = 256;
+/** How many events in a row must have one layout before it is first compiled. */
+const STEADY_EVENTS_MIN = 64;
+/** A matcher gains a point for each event that it decodes, loses more for each other, and goes at zero. */
+const CREDIT_MAX = 256;
+const MISS_COST = 2;
+
 /**
- * Reads an event's fields into their registers, in any order and spacing.
+ * Reads the fields of one event type in one format into their registers, in any order and spacing.
  *
  * A producer nearly always writes the same bytes between one value and the next. The decoder remembers them,
- * and one comparison then replaces scanning the punctuation, scanning the name and looking it up.
+ * and one comparison then replaces scanning the punctuation, scanning the name and looking it up. When a whole
+ * layout keeps coming, it is compiled. Neither changes a result: what does not match is read the general way.
  */
 export class Decoder {
   private readonly event: string;
+  private readonly format: Format;
   private readonly fields: Field[];
-  private readonly byName: Names<Field>;
-  private readonly firstInJson = new Guess();
-  private readonly firstInMsgpack = new Guess();
+  private readonly start = new Place();
+  private readonly places: Names<FieldPlace>;
   private readonly name = new Value();
+  private matcher: Matcher | undefined = undefined;
+  private credit = 0;
+  private steadyEvents = 0;
+  /** It doubles with each compilation, so that changing layouts cannot keep the compiler busy. */
+  private steadyEventsNeeded = STEADY_EVENTS_MIN;
 
-  constructor(event: string, fields: Field[]) {
+  constructor(event: string, format: Format, fields: Field[]) {
     this.event = event;
+    this.format = format;
     this.fields = fields;
-    this.byName = new Names(fields.map((field) => [field.plan.name, field]));
+    this.places = new Names(fields.map((field) => [field.plan.name, new FieldPlace(field)]));
   }
 
   /** Decodes and checks the object at the reader's position. Of a repeated field the last wins. */
   decode(reader: Reader): void {
+    const { at } = reader;
+    if (this.matcher !== undefined) {
+      try {
+        if (this.matcher(reader)) {
+          if (this.credit < CREDIT_MAX) this.credit++;
+          return;
+        }
+      } catch {
+        // The general way decides which fault comes first, or finds that a later field replaces this one.
+      }
+      if ((this.credit -= MISS_COST) <= 0) this.matcher = undefined;
+      reader.at = at;
+    }
+    this.decodeAny(reader);
+    if (this.matcher === undefined && ++this.steadyEvents >= this.steadyEventsNeeded)
+      this.compileLayout(reader, at);
+  }
+
+  private decodeAny(reader: Reader): void {
     if (reader.shape() !== Shape.Map)
       throw new FreshetError("invalid_event", "an event's fields must be an object");
     const { fields } = this;
     for (let index = 0; index < fields.length; index++) fields[index].value.setNull();
-    const isJson = reader.format === Format.Json;
-    let guess = isJson ? this.firstInJson : this.firstInMsgpack;
+    let place = this.start;
     for (let left = reader.open(); left !== 0; left--) {
-      let { field } = guess;
-      if (field === undefined || !reader.skipLiteral(guess.lead)) {
-        const start = reader.at;
+      let { next } = place;
+      if (next === undefined || !reader.skipLiteral(place.lead)) {
+        const leadStart = reader.at;
         if (!reader.nextMember(left)) break;
-        field = this.findField(reader, guess, start);
+        next = this.learn(reader, place, leadStart);
       }
-      if (!reader.scalar(field.value)) readValue(reader, field.value);
-      guess = isJson ? field.afterInJson : field.afterInMsgpack;
+      if (!reader.scalar(next.field.value)) readValue(reader, next.field.value);
+      place = next;
     }
-    for (let index = 0; index < fields.length; index++) {
-      const { value, plainKinds, bytesMax } = fields[index];
-      if (!(value.kind & plainKinds) || value.end - value.start > bytesMax) this.check(fields[index]);
-    }
+    for (let index = 0; index < fields.length; index++) fields[index].check();
   }
 
-  private findField(reader: Reader, guess: Guess, leadStart: number): Field {
+  /** Reads a field's name, and makes it the guess at `place`. */
+  private learn(reader: Reader, place: Place, leadStart: number): FieldPlace {
     reader.key(this.name);
-    const field = this.byName.get(this.name) ?? this.refuseUnknown(this.name.string());
+    const next = this.places.get(this.name) ?? this.refuseUnknown(this.name.string());
+    this.steadyEvents = 0;
     if (reader.at - leadStart <= LEAD_BYTES_MAX) {
-      guess.field = field;
-      guess.lead.set(reader.bytes, leadStart, reader.at);
+      place.next = next;
+      place.lead.set(reader.view, leadStart, reader.at);
     }
-    return field;
+    return next;
+  }
+
+  /** Compiles the layout of the good event that starts at `start` and has just been decoded. */
+  private compileLayout(reader: Reader, start: number): void {
+    const leads: Uint8Array[] = [];
+    const present: Field[] = [];
+    reader.at = start;
+    reader.shape();
+    for (let left = reader.open(); reader.nextMember(left); left--) {
+      reader.key(this.name);
+      leads.push(reader.bytes.subarray(start, reader.at));
+      present.push(this.places.get(this.name)!.field);
+      skipValue(reader);
+      start = reader.at;
+    }
+    leads.push(reader.bytes.subarray(start, reader.at));
+    this.steadyEvents = 0;
+    this.steadyEventsNeeded *= 2;
+    if (new Set(present).size < present.length || leads.some(({ length }) => length > LEAD_BYTES_MAX)) return;
+    const absent = this.fields.filter((field) => !present.includes(field));
+    this.matcher = generateMatcher(this.format, leads, present, absent);
+    this.credit = CREDIT_MAX;
   }
 
   private refuseUnknown(name: string): never {
@@ -112,32 +137,5 @@ export class Decoder {
     const advice = isTime ? "an event's time is when it arrives" : `its fields are ${known}`;
     const code = isTime ? "unknown_field_event_time_v0" : "unknown_field_v0";
     throw new FreshetError(code, `${this.event} has no field ${quote(name)}; ${advice}`, { path: name });
-  }
-
-  private refuse({ plan }: Field, problem: string, code = "invalid_event"): never {
-    throw new FreshetError(code, `${this.event}'s field ${quote(plan.name)} ${problem}`, { path: plan.name });
-  }
-
-  /** Refuses the field's value, or brings a number to the field's declared kind. */
-  private check(field: Field): void {
-    const { value, plan, bytesMax } = field;
-    if (plan.type === "f64" && value.kind & Kind.Number) return value.setFloat(value.num);
-    if (value.kind === Kind.Null)
-      return plan.isOptional ? undefined : this.refuse(field, "is required, but absent or null");
-    const { accepts, expects } = TYPES[plan.type];
-    if (!(value.kind & accepts)) this.refuse(field, `must be ${expects}, not ${describe(value)}`);
-    if (value.kind & Kind.Spanned && value.end - value.start > bytesMax) {
-      this.refuse(
-        field,
-        `is longer than ${bytesMax} bytes, the limit for how the pipeline uses it`,
-        "value_too_large",
-      );
-    }
-    if (!(value.kind & (Kind.Long | Kind.Float)) || !Number.isInteger(value.num)) return;
-    const fits = Math.abs(value.num) < 2 ** 63 || (value.bigInt() >= I64_MIN && value.bigInt() <= I64_MAX);
-    if (!fits && plan.type === "i64") this.refuse(field, "does not fit a signed 64-bit integer");
-    if (!fits || value.kind === Kind.Long) return;
-    if (Number.isSafeInteger(value.num)) value.setInt(value.num + 0);
-    else value.setBigInt(value.bigInt());
   }
 }

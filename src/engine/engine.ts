@@ -96,6 +96,20 @@ export class Engine {
     return changed;
   }
 
+  /**
+   * Applies as many plain pushes as lie in a row between `start`, where a push frame is, and `limit`.
+   * Returns where it stopped, which is `start` if that frame needs `apply`.
+   */
+  applyStreak(bytes: Uint8Array, start: number, limit: number): number {
+    if (this.registry.runtime.heap.isScarce) return start;
+    const end = this.pushes.pushStreak(this.payload(bytes, start, limit), start, limit, this.sequence + 1);
+    if (end > start) {
+      this.sequence += this.pushes.count;
+      this.changedAt = this.now;
+    }
+    return end;
+  }
+
   private applyOther(opcode: number, reader: Reader): boolean {
     if (opcode === Opcode.PushBatch || opcode === Internal.PushList) {
       this.pushes.pushBatch(
@@ -142,7 +156,7 @@ export class Engine {
     this.reply = reply;
     if (plan === undefined) return false;
     this.registry.install(plan);
-    this.pushes.forgetOpenings();
+    this.pushes.openings.forget();
     this.version++;
     return true;
   }

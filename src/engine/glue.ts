@@ -49,6 +49,7 @@ class Generator {
   private key(parts: Expression[]): Code {
     const key = this.registers.key(parts);
     this.once(key, () => {
+      if (parts.length === 1) return js`${key}.set(${this.value(parts[0])});`;
       const adds = parts.map(
         (part, index) =>
           js`${index > 0 ? js`${key}.addSeparator(); ` : js``}${key}.add(${this.value(part)});`,

@@ -1,15 +1,15 @@
 /** Push commands: the envelope, one event or a batch, and reading features in the same step. */
-import { Format } from "../codec/frame.js";
-import { JsonReader } from "../codec/json-reader.js";
+import { Format, Frame, frameEnd } from "../codec/frame.js";
+import { Char, JsonReader } from "../codec/json-reader.js";
 import { JsonWriter } from "../codec/json-writer.js";
 import { Names } from "../codec/names.js";
 import { MalformedError, type Reader, Shape } from "../codec/reader.js";
 import { Sink } from "../codec/sink.js";
 import { readTree, skipValue } from "../codec/tree.js";
 import { FreshetError } from "../core/errors.js";
-import { Literal } from "../core/literal.js";
 import { encodeText } from "../core/text.js";
 import { Kind, Value } from "../core/value.js";
+import { Openings } from "./openings.js";
 import { explainRefusal } from "./push-errors.js";
 import type { Registry } from "./registry.js";
 import { invalidRequest, readFlag } from "./request.js";
@@ -39,17 +39,6 @@ const MEMBERS = new Names<Member>(
   }),
 );
 
-/** An envelope's bytes up to its body, such as `{"event": "Ride", "body": `, which producers repeat exactly. */
-interface Opening {
-  format: Format;
-  literal: Literal;
-  source: Source;
-  /** The envelope's count of members left, at the body. */
-  left: number;
-}
-
-const OPENINGS_MAX = 16;
-const OPENING_BYTES_MAX = 256;
 const NO_FIELDS = new JsonReader().reset(encodeText("{}"));
 
 export class Pushes {
@@ -62,8 +51,8 @@ export class Pushes {
   readonly features = new JsonWriter(new Sink());
   /** Whether the sender of the next push may read features. */
   mayRead = true;
+  readonly openings = new Openings();
   private readonly registry: Registry;
-  private openings: Opening[] = [];
   private readonly text = new Value();
 
   // What the envelope being read has said so far.
@@ -108,6 +97,43 @@ export class Pushes {
     if (tables !== undefined && !this.readsBefore) this.writeFeatures(tables);
   }
 
+  /**
+   * Applies the plain pushes, good and new and with nothing more in their envelopes, in the frames that follow
+   * one another from `start` with the same opcode and format. It stops before any other frame, or one that ends
+   * past `limit`, and returns where. `count` is how many it took.
+   *
+   * It does what `push` would, without paying for each frame on the way here.
+   */
+  pushStreak(reader: Reader, start: number, limit: number, sequence: number): number {
+    const { view, format } = reader;
+    const header = view.getInt32(start + Frame.OpcodeAt - 1) & 0xffffff;
+    const closingBytes = format === Format.Json ? 1 : 0;
+    let count = 0;
+    for (let end; start + Frame.HeaderBytes <= limit && (end = frameEnd(view, start)) <= limit; start = end) {
+      if ((view.getInt32(start + Frame.OpcodeAt - 1) & 0xffffff) !== header) break;
+      reader.at = reader.start = start + Frame.HeaderBytes;
+      reader.end = end - closingBytes;
+      const opening = this.openings.skip(reader);
+      if (opening === undefined) break;
+      if (closingBytes === 0 ? opening.left !== 1 : view.getUint16(end - 2) !== Char.CloseMap * 0x101) break;
+      const { source } = opening;
+      try {
+        source.decoder(format).decode(reader);
+      } catch {
+        break;
+      }
+      if (reader.sawControl || reader.at !== reader.end) break;
+      if (source.dedupe !== undefined && source.dedupe.claim(sequence + count) !== 0) break;
+      source.glue.evaluate();
+      source.glue.apply();
+      count++;
+    }
+    this.begin(undefined);
+    this.duplicateOf = 0;
+    this.count = count;
+    return start;
+  }
+
   /** Pushes every event in an envelope or, given their `source`, in a bare list or JSON Lines; or none. */
   pushBatch(reader: Reader, sequence: number, source?: Source): void {
     this.begin(source);
@@ -132,11 +158,6 @@ export class Pushes {
     this.readBatch(this.seekBody(reader), isLines, sequence);
   }
 
-  /** Forgets what was learnt about sources, which a registration may have replaced. */
-  forgetOpenings(): void {
-    this.openings = [];
-  }
-
   private begin(source: Source | undefined): void {
     this.source = source;
     this.bodyAt = -1;
@@ -153,7 +174,7 @@ export class Pushes {
   private decode(reader: Reader, source: Source): void {
     this.isInBody = true;
     reader.sawControl = false;
-    source.decoder.decode(reader);
+    source.decoder(reader.format).decode(reader);
     if (reader.sawControl)
       throw new FreshetError("control_character_in_string", "a string holds a control character");
     this.isInBody = false;
@@ -201,10 +222,12 @@ export class Pushes {
   }
 
   private readEnvelope(reader: Reader, body: Member): void {
-    let left = body === Member.Body ? this.skipOpening(reader) : 0;
-    if (left !== 0) {
-      this.decode(reader, this.source!);
-      left--;
+    const opening = body === Member.Body ? this.openings.skip(reader) : undefined;
+    let left;
+    if (opening !== undefined) {
+      this.bodyAt = reader.at;
+      this.decode(reader, (this.source = opening.source));
+      left = opening.left - 1;
     } else {
       if (reader.shape() !== Shape.Map) throw missingEventName();
       left = reader.open();
@@ -219,19 +242,6 @@ export class Pushes {
     if (this.source === undefined) throw missingEventName();
   }
 
-  /** Steps over a known opening and returns its `left`, or returns 0. */
-  private skipOpening(reader: Reader): number {
-    const { openings } = this;
-    for (let index = 0; index < openings.length; index++) {
-      const { format, literal, source, left } = openings[index];
-      if (format !== reader.format || !reader.skipLiteral(literal)) continue;
-      this.source = source;
-      this.bodyAt = reader.at;
-      return left;
-    }
-    return 0;
-  }
-
   /** `left` is not 0 if only the event's name came before, which makes this an opening worth learning. */
   private readBody(reader: Reader, body: Member, left: number): void {
     const { source } = this;
@@ -239,13 +249,7 @@ export class Pushes {
     this.isDecoded = false;
     if (source === undefined) return skipValue(reader, -2);
     if (body === Member.Bodies) return this.readBatch(reader, false, 0);
-    if (left !== 0 && reader.at - reader.start <= OPENING_BYTES_MAX) {
-      const literal = Literal.of(reader.bytes.subarray(reader.start, reader.at));
-      this.openings = [
-        { format: reader.format, literal, source, left },
-        ...this.openings.slice(0, OPENINGS_MAX - 1),
-      ];
-    }
+    if (left !== 0) this.openings.learn(reader, source, left);
     this.decode(reader, source);
   }
 

@@ -1,11 +1,13 @@
+import { Format } from "../codec/frame.js";
 import { FreshetError } from "../core/errors.js";
 import { Kind } from "../core/value.js";
 import { BUCKETS_PER_WINDOW } from "../operators/clock.js";
 import type { Runtime } from "../operators/state.js";
 import type { EventPlan } from "../pipeline/event.js";
 import { type Expression, field, sourceField } from "../pipeline/expression.js";
-import { Decoder, Field } from "./decoder.js";
+import { Decoder } from "./decoder.js";
 import { Dedupe } from "./dedupe.js";
+import { Field } from "./field.js";
 import { generateGlue, type Glue } from "./glue.js";
 import { Registers } from "./registers.js";
 import type { Table } from "./table.js";
@@ -27,9 +29,10 @@ export class Source {
   plan!: EventPlan;
   readonly registers: Registers;
   tables: Table[] = [];
-  decoder!: Decoder;
   glue!: Glue;
   dedupe: Dedupe | undefined = undefined;
+  private json!: Decoder;
+  private msgpack!: Decoder;
   private readonly runtime: Runtime;
   private readonly seed: Int32Array;
 
@@ -37,6 +40,10 @@ export class Source {
     this.runtime = runtime;
     this.seed = seed;
     this.registers = new Registers(seed);
+  }
+
+  decoder(format: Format): Decoder {
+    return format === Format.Json ? this.json : this.msgpack;
   }
 
   /** While memory is at its limit, refuses the event that has just been decoded if it could need more. */
@@ -71,7 +78,12 @@ export class Source {
     if (plan.dedupeKey !== undefined) limits.set(plan.dedupeKey, KEY_BYTES_MAX);
     const fields = [...plan.fields.values()].map(
       (each) =>
-        new Field(each, registers.value(field(each.name, each.type)), limits.get(each.name) ?? UNLIMITED),
+        new Field(
+          plan.name,
+          each,
+          registers.value(field(each.name, each.type)),
+          limits.get(each.name) ?? UNLIMITED,
+        ),
     );
     const id = fields.find((each) => each.plan.name === plan.dedupeKey)?.value;
     if (id !== this.dedupe?.id) this.dedupe = id && new Dedupe(id, this.runtime, this.seed);
@@ -79,7 +91,8 @@ export class Source {
     this.dedupe?.entities.setLife(plan.dedupeWindowMs - 1);
     this.plan = plan;
     this.tables = tables;
-    this.decoder = new Decoder(plan.name, fields);
+    this.json = new Decoder(plan.name, Format.Json, fields);
+    this.msgpack = new Decoder(plan.name, Format.Msgpack, fields);
     this.glue = generateGlue(tables, registers);
   }
 }

@@ -27,10 +27,21 @@ const CLASS_SLOTS = Uint16Array.from({ length: Address.ClassSlotsMax / 2 + 1 }, 
   return 2 * Math.ceil(pairs / step) * step;
 });
 
-export class Page {
-  readonly id: number;
+/** Zeroed memory, seen three ways. */
+export class Slots {
   readonly f64: Float64Array;
+  readonly i32: Int32Array;
   readonly u8: Uint8Array;
+
+  constructor(count: number) {
+    this.f64 = new Float64Array(count);
+    this.i32 = new Int32Array(this.f64.buffer);
+    this.u8 = new Uint8Array(this.f64.buffer);
+  }
+}
+
+export class Page extends Slots {
+  readonly id: number;
   blockSlots = 0;
   liveBlocks = 0;
   /** The first slot never handed out. Slots beyond it are untouched, and so cost no resident memory. */
@@ -41,9 +52,8 @@ export class Page {
   openIndex = -1;
 
   constructor(id: number, slots: number) {
+    super(slots);
     this.id = id;
-    this.f64 = new Float64Array(slots);
-    this.u8 = new Uint8Array(this.f64.buffer);
   }
 }
 

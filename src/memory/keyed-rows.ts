@@ -1,29 +1,29 @@
 /**
  * Rows found by key. A row keeps its number for life, and starts with its key:
  *
- *     a key of up to 15 bytes    [length + 1] [bytes, padded with zeros]
- *     a longer key               [255] [heap pointer] [length], a word each
- *     a vacant row               [0] [the next vacant row], a word each
+ *     a key of one block   the block, whose last word is never zero
+ *     a longer key         [heap pointer] [length] [0] [-1], a word each
+ *     a vacant row         [the next vacant row] [0] [0] [0]
  *
  * The index is 256 open-addressed shards of (hash, row + 1) pairs. Each doubles on its own, so growing
  * never stalls a request for more than a 256th of the whole.
  */
-import { copyBytes } from "../core/text.js";
 import { Kind, type Value } from "../core/value.js";
 import { clearSlots, type Heap, slotOf } from "./heap.js";
 import { type Key, KeyForm } from "./key.js";
 import { Rows } from "./rows.js";
 
 export const enum KeyedRow {
-  KeySlots = KeyForm.InlineWords / 2,
+  KeySlots = KeyForm.BlockWords / 2,
 }
 
-const enum LongKey {
-  Marker = 255,
-  Pointer = 1,
-  Length = 2,
+const enum Word {
+  Pointer,
+  Length,
+  Last = 3,
 }
 
+const LONG_KEY = -1;
 const SHARDS = 256;
 const EMPTY_SHARD = new Int32Array(2);
 
@@ -54,12 +54,6 @@ export class KeyedRows {
     return (this.extent - this.size) * this.rows.width * 8;
   }
 
-  keyHeapBytes(row: number): number {
-    const { i32 } = this.rows.page(row);
-    const at = this.rows.at(row) << 1;
-    return i32[at] === LongKey.Marker ? this.heap.bytesOf(i32[at + LongKey.Pointer]) : 0;
-  }
-
   /** The key's row, or -1. */
   find(key: Key): number {
     const { hash } = key;
@@ -74,45 +68,38 @@ export class KeyedRows {
   private holds(row: number, key: Key): boolean {
     const { i32 } = this.rows.page(row);
     const at = this.rows.at(row) << 1;
-    const { words, length } = key;
-    if (length <= KeyForm.InlineBytesMax) {
-      return (
-        ((i32[at] ^ words[0]) |
-          (i32[at + 1] ^ words[1]) |
-          (i32[at + 2] ^ words[2]) |
-          (i32[at + 3] ^ words[3])) ===
-        0
-      );
-    }
+    const { words } = key;
+    if (key.length >= KeyForm.BlockBytes) return this.holdsLong(i32, at, key);
     return (
-      i32[at] === LongKey.Marker &&
-      i32[at + LongKey.Length] === length &&
-      this.holdsLong(i32[at + LongKey.Pointer], key)
+      i32[at] === words[0] && i32[at + 1] === words[1] && i32[at + 2] === words[2] && i32[at + 3] === words[3]
     );
   }
 
-  private holdsLong(pointer: number, { bytes, length }: Key): boolean {
-    const { u8 } = this.heap.pageOf(pointer);
-    const start = slotOf(pointer) * 8;
-    for (let index = 0; index < length; index++) if (u8[start + index] !== bytes[index + 1]) return false;
+  private holdsLong(row: Int32Array, at: number, { words, length }: Key): boolean {
+    if (row[at + Word.Last] !== LONG_KEY || row[at + Word.Length] !== length) return false;
+    const { i32 } = this.heap.pageOf(row[at + Word.Pointer]);
+    const start = slotOf(row[at + Word.Pointer]) << 1;
+    for (let word = 0; word << 2 < length; word++) if (i32[start + word] !== words[word]) return false;
     return true;
   }
 
   /** Gives a zeroed row to a key that has none. */
   add(key: Key): number {
+    const { words, length } = key;
     const reused = this.vacant >= 0;
     const row = reused ? this.vacant : this.extent++;
     const { i32 } = this.rows.page(row);
     const at = this.rows.at(row) << 1;
-    if (reused) this.vacant = i32[at + 1];
-    if (key.length <= KeyForm.InlineBytesMax) {
-      for (let word = 0; word < KeyForm.InlineWords; word++) i32[at + word] = key.words[word];
+    if (reused) this.vacant = i32[at];
+    if (length < KeyForm.BlockBytes) {
+      for (let word = 0; word < KeyForm.BlockWords; word++) i32[at + word] = words[word];
     } else {
-      const pointer = this.heap.allocate((key.length + 7) >> 3);
-      copyBytes(this.heap.pageOf(pointer).u8, slotOf(pointer) * 8, key.bytes, 1, 1 + key.length);
-      i32[at] = LongKey.Marker;
-      i32[at + LongKey.Pointer] = pointer;
-      i32[at + LongKey.Length] = key.length;
+      const pointer = this.heap.allocate((length + 7) >> 3);
+      const block = this.heap.pageOf(pointer).i32;
+      for (let word = 0; word << 2 < length; word++) block[(slotOf(pointer) << 1) + word] = words[word];
+      i32[at + Word.Pointer] = pointer;
+      i32[at + Word.Length] = length;
+      i32[at + Word.Last] = LONG_KEY;
     }
     const shardIndex = key.hash >>> 24;
     // Three quarters full, at two words an entry.
@@ -131,17 +118,28 @@ export class KeyedRows {
   }
 
   isUsed(row: number): boolean {
-    return this.rows.page(row).i32[this.rows.at(row) << 1] !== 0;
+    return this.rows.page(row).i32[(this.rows.at(row) << 1) + Word.Last] !== 0;
+  }
+
+  /** The heap block of a row's key, or 0. */
+  private keyBlock(row: number): number {
+    const { i32 } = this.rows.page(row);
+    const at = this.rows.at(row) << 1;
+    return i32[at + Word.Last] === LONG_KEY ? i32[at + Word.Pointer] : 0;
+  }
+
+  keyHeapBytes(row: number): number {
+    return this.heap.bytesOf(this.keyBlock(row));
   }
 
   /** Points `into` at the bytes of a used row's key. */
   keyBytes(row: number, into: Value): void {
     const { i32, u8 } = this.rows.page(row);
     const at = this.rows.at(row) << 1;
-    if (i32[at] !== LongKey.Marker) return into.setSpan(Kind.Bytes, u8, at * 4 + 1, at * 4 + u8[at * 4]);
-    const pointer = i32[at + LongKey.Pointer];
-    const start = slotOf(pointer) * 8;
-    into.setSpan(Kind.Bytes, this.heap.pageOf(pointer).u8, start, start + i32[at + LongKey.Length]);
+    const pointer = this.keyBlock(row);
+    const start = pointer === 0 ? at * 4 : slotOf(pointer) * 8;
+    const length = pointer === 0 ? (i32[at + Word.Last] >>> 24) - 1 : i32[at + Word.Length];
+    into.setSpan(Kind.Bytes, pointer === 0 ? u8 : this.heap.pageOf(pointer).u8, start, start + length);
   }
 
   /** Vacates the key's row. What its other slots owned is the caller's to release first. */
@@ -163,9 +161,9 @@ export class KeyedRows {
 
     const { f64, i32 } = this.rows.page(row);
     const at = this.rows.at(row);
-    if (i32[at << 1] === LongKey.Marker) this.heap.free(i32[(at << 1) + LongKey.Pointer]);
+    if (this.keyBlock(row) !== 0) this.heap.free(this.keyBlock(row));
     clearSlots(f64, at, this.rows.width);
-    i32[(at << 1) + 1] = this.vacant;
+    i32[at << 1] = this.vacant;
     this.vacant = row;
   }
 }

@@ -1,21 +1,11 @@
+import { Slots } from "./heap.js";
+
 const PAGE_SLOTS = 1 << 15;
-
-export class RowPage {
-  readonly f64: Float64Array;
-  readonly i32: Int32Array;
-  readonly u8: Uint8Array;
-
-  constructor(slots: number) {
-    this.f64 = new Float64Array(slots);
-    this.i32 = new Int32Array(this.f64.buffer);
-    this.u8 = new Uint8Array(this.f64.buffer);
-  }
-}
 
 /** Fixed-width rows by number, in pages that never move. A page appears, zeroed, when first touched. */
 export class Rows {
   readonly width: number;
-  private readonly pages: (RowPage | undefined)[] = [];
+  private readonly pages: (Slots | undefined)[] = [];
   private readonly pageBits: number;
   private readonly indexMask: number;
 
@@ -25,11 +15,11 @@ export class Rows {
     this.indexMask = (1 << this.pageBits) - 1;
   }
 
-  page(row: number): RowPage {
+  page(row: number): Slots {
     return this.existingPage(row) ?? this.addPage(row >>> this.pageBits);
   }
 
-  existingPage(row: number): RowPage | undefined {
+  existingPage(row: number): Slots | undefined {
     const index = row >>> this.pageBits;
     return index < this.pages.length ? this.pages[index] : undefined;
   }
@@ -39,9 +29,9 @@ export class Rows {
     return (row & this.indexMask) * this.width;
   }
 
-  private addPage(index: number): RowPage {
+  private addPage(index: number): Slots {
     while (this.pages.length < index) this.pages.push(undefined);
-    const page = new RowPage(this.width << this.pageBits);
+    const page = new Slots(this.width << this.pageBits);
     return (this.pages[index] = page);
   }
 }

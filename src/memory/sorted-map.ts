@@ -1,4 +1,4 @@
-import { clearSlots, copySlots, slotOf } from "./heap.js";
+import { clearSlots, copySlots, type Heap, slotOf } from "./heap.js";
 import { List } from "./list.js";
 
 /** The slots of a map's entry. A set has only the first, a tally the first two. */
@@ -7,6 +7,8 @@ export const enum Entry {
   Count,
   Cell,
 }
+
+const SCANNED_MAX = 8;
 
 /**
  * A list kept in order of a numeric key. Against a hash table it wastes no space, merges in one pass,
@@ -18,25 +20,48 @@ export class SortedMap extends List {
   /** Whether the latest `upsert` added its entry. */
   wasAdded = false;
 
+  /** The keys are spread evenly from zero up to one over this; 0 if nothing is known of them. */
+  private readonly keyScale: number;
+
+  /** `keyRange` is given if the keys are spread evenly below it, as hashes are. */
+  constructor(heap: Heap, width: number, keyRange = Infinity) {
+    super(heap, width);
+    this.keyScale = 1 / keyRange;
+  }
+
   /** Where the entry for `key` is, after adding it if there is room. -1 if it is new and there is none. */
   upsert(owner: Float64Array, at: number, lengthMax = 2 ** 30): number {
     const { f64, length, width, key } = this.open(owner, at);
     const first = this.block + 1;
-    let low = 0;
+    const end = first + length * width;
+    let entry = first + (length <= SCANNED_MAX ? 0 : this.indexNear()) * width;
+    while (entry > first && f64[entry] > key) entry -= width;
+    while (entry < end && f64[entry] < key) entry += width;
     this.wasAdded = false;
-    // Halving by arithmetic, not by a branch: hashes make every comparison a coin toss.
-    for (let span = length; span > 1; span -= span >> 1) {
-      low += (span >> 1) & -Number(f64[first + (low + (span >> 1)) * width] <= key);
-    }
-    if (length > 0 && f64[first + low * width] === key) return first + low * width;
-    if (length >= lengthMax) return -1;
-    return this.insert(owner, at, length > 0 && f64[first + low * width] < key ? low + 1 : low, lengthMax);
+    if (entry < end && f64[entry] === key) return entry;
+    return length < lengthMax ? this.insert(owner, at, entry - first, lengthMax) : -1;
   }
 
-  private insert(owner: Float64Array, at: number, index: number, lengthMax: number): number {
+  /** An index close to the key's. Even keys tell where to look, which saves most of a search's cache misses. */
+  private indexNear(): number {
+    const { f64, length, width, key, keyScale } = this;
+    const first = this.block + 1;
+    if (keyScale > 0) {
+      const guess = (key * keyScale * length) | 0;
+      const better = guess + (((key - f64[first + guess * width]) * keyScale * length) | 0);
+      return Math.max(0, Math.min(better, length - 1));
+    }
+    let low = 0;
+    for (let span = length; span > SCANNED_MAX; span -= span >> 1) {
+      if (f64[first + (low + (span >> 1)) * width] <= key) low += span >> 1;
+    }
+    return low;
+  }
+
+  private insert(owner: Float64Array, at: number, offset: number, lengthMax: number): number {
     const last = this.push(owner, at, lengthMax);
     const { f64, width } = this;
-    const entry = this.block + 1 + index * width;
+    const entry = this.block + 1 + offset;
     if (last - entry > 32) f64.copyWithin(entry + width, entry, last);
     else for (let slot = last - 1; slot >= entry; slot--) f64[slot + width] = f64[slot];
     clearSlots(f64, entry, width);

@@ -1,4 +1,4 @@
-import { hashValue } from "../core/hash.js";
+import { HASH_RANGE, hashValue } from "../core/hash.js";
 import type { Output } from "../core/output.js";
 import { Kind, Value } from "../core/value.js";
 import type { Key } from "../memory/key.js";
@@ -27,7 +27,7 @@ class Mix extends State {
 
   constructor(wiring: Wiring, tracked: number | string[]) {
     super(wiring);
-    this.tally = new SortedMap(wiring.runtime.heap, 3);
+    this.tally = new SortedMap(wiring.runtime.heap, 3, HASH_RANGE);
     this.categoriesMax = typeof tracked === "number" ? tracked : tracked.length;
     this.allowed = typeof tracked === "number" ? undefined : new Set(tracked.map(hashOf));
   }
@@ -93,7 +93,7 @@ class Reservoir extends Kept {
     hashValue(held);
     held.setInt(Math.floor(held.hash / 4) + this.featureHash + seen);
     hashValue(held);
-    return Math.floor(held.hash * 2 ** -53 * seen);
+    return Math.floor((held.hash / HASH_RANGE) * seen);
   }
 }
 

@@ -2,7 +2,7 @@
  * Sketches of a set of values. Each starts as an exact set of 53-bit hashes, and turns into a fixed array
  * of bytes when the set outgrows its limit.
  */
-import { mix32 } from "../core/hash.js";
+import { HASH_RANGE, mix32 } from "../core/hash.js";
 import { Value } from "../core/value.js";
 import { numbers, type Slot } from "../memory/layout.js";
 import { SortedMap } from "../memory/sorted-map.js";
@@ -20,7 +20,7 @@ abstract class HashSketch extends State {
 
   constructor(wiring: Wiring) {
     super(wiring);
-    this.hashes = new SortedMap(wiring.runtime.heap, 1);
+    this.hashes = new SortedMap(wiring.runtime.heap, 1, HASH_RANGE);
   }
 
   /** Adds `hashes.key` to the bytes that `held` spans. Returns whether it may have been there already. */

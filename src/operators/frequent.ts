@@ -6,8 +6,8 @@
  * the counts, so the offset, and with it the error, is at most a 1,025th of the events. Summaries merge by
  * adding, with the same bound.
  */
-import type { Output } from "../core/output.js";
-import { Label } from "../core/output.js";
+import { HASH_RANGE } from "../core/hash.js";
+import { Label, type Output } from "../core/output.js";
 import { areComparable, compareValues, Kind, Value } from "../core/value.js";
 import { copySlots } from "../memory/heap.js";
 import type { Slot } from "../memory/layout.js";
@@ -36,7 +36,7 @@ export class Frequent extends State {
 
   constructor(wiring: Wiring) {
     super(wiring);
-    this.tally = new SortedMap(wiring.runtime.heap, 3);
+    this.tally = new SortedMap(wiring.runtime.heap, 3, HASH_RANGE);
   }
 
   override get valuesMax(): number {

@@ -1,3 +1,4 @@
+import { HASH_RANGE } from "../core/hash.js";
 import { numbers, type Slot } from "../memory/layout.js";
 import { Entry, SortedMap } from "../memory/sorted-map.js";
 import { Distinct, EXACT_DISTINCT_MAX, Membership } from "./distinct.js";
@@ -21,7 +22,7 @@ class Categories extends State {
 
   constructor(wiring: Wiring, categoriesMax: number) {
     super(wiring);
-    this.tally = new SortedMap(wiring.runtime.heap, 2);
+    this.tally = new SortedMap(wiring.runtime.heap, 2, HASH_RANGE);
     this.categoriesMax = categoriesMax;
     this.counters = wiring.runtime.counters;
   }

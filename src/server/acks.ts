@@ -1,11 +1,14 @@
 import { beginFrame, endFrame, Format, Frame } from "../codec/frame.js";
 import { Sink } from "../codec/sink.js";
 import { Literal } from "../core/literal.js";
-import { writeDigits } from "../core/text.js";
 import type { Engine } from "../engine/engine.js";
 
 const LOW_DIGITS = 3;
 const LOW_RANGE = 10 ** LOW_DIGITS;
+/** The last digits of each number, with the comma after them, as one word. */
+const LOW_WORDS = Uint32Array.from({ length: LOW_RANGE }, (_, low) =>
+  Buffer.from(`${String(low).padStart(LOW_DIGITS, "0")},`).readUInt32LE(),
+);
 const LSN_START = '{"ack_lsn":';
 
 /** Writes the replies to pushes. */
@@ -23,15 +26,35 @@ export class Acks {
   }
 
   push(sink: Sink, opcode: number): void {
-    const { sequence, version, pushes } = this.engine;
-    if (pushes.duplicateOf !== 0 || pushes.features.sink.at > 0 || sequence < LOW_RANGE) {
-      return this.write(sink, opcode, pushes.duplicateOf || sequence, pushes.duplicateOf !== 0, "");
+    const { sequence, pushes } = this.engine;
+    if (pushes.duplicateOf === 0 && pushes.features.sink.at === 0) this.plain(sink, opcode, 1);
+    else this.write(sink, opcode, pushes.duplicateOf || sequence, pushes.duplicateOf !== 0, "");
+  }
+
+  /** Acknowledges the latest `count` commands, which were all new events. */
+  plain(sink: Sink, opcode: number, count: number): void {
+    const { sequence, version } = this.engine;
+    for (let next = sequence - count + 1; next <= sequence;) {
+      if (next < LOW_RANGE) {
+        this.write(sink, opcode, next++, false, "");
+        continue;
+      }
+      if (!(next - this.base < LOW_RANGE) || version !== this.version || opcode !== this.opcode)
+        this.remake(opcode, next);
+      const first = (next - this.base) | 0;
+      const alike = Math.min(sequence - next + 1, LOW_RANGE - first) | 0;
+      const { length } = this.template;
+      const start = sink.reserve(alike * length);
+      sink.literal(this.template);
+      for (let done = 1; done < alike; done *= 2) {
+        sink.bytes.copyWithin(start + done * length, start, start + Math.min(done, alike - done) * length);
+      }
+      for (let index = 0; index < alike; index++) {
+        sink.view.setUint32(start + index * length + this.lowDigitsAt, LOW_WORDS[first + index], true);
+      }
+      sink.at = start + alike * length;
+      next += alike;
     }
-    if (!(sequence - this.base < LOW_RANGE) || version !== this.version || opcode !== this.opcode)
-      this.remake(opcode);
-    const start = sink.at;
-    sink.literal(this.template);
-    writeDigits(sink.bytes, start + this.lowDigitsAt, (sequence - this.base) | 0, LOW_DIGITS);
   }
 
   batch(sink: Sink, opcode: number): void {
@@ -40,11 +63,11 @@ export class Acks {
     this.write(sink, opcode, this.engine.sequence, isReplay, `,"count":${count},"duplicates":${duplicates}`);
   }
 
-  private remake(opcode: number): void {
-    const { sequence, version } = this.engine;
+  private remake(opcode: number, sequence: number): void {
+    const { version } = this.engine;
     const sink = new Sink(128);
     this.write(sink, opcode, sequence, false, "");
-    this.template.set(sink.bytes, 0, sink.at);
+    this.template.set(sink.view, 0, sink.at);
     this.lowDigitsAt = Frame.HeaderBytes + LSN_START.length + String(sequence).length - LOW_DIGITS;
     this.base = sequence - (sequence % LOW_RANGE);
     this.version = version;

@@ -69,7 +69,7 @@ export class Commands implements ReadContext {
       sink.at < RUN_REPLY_BYTES &&
       replies.awaited === undefined
     ) {
-      const end = frameEnd(view, start);
+      let end = frameEnd(view, start);
       this.replyStart = sink.at;
       const payloadBytes = end - start - Frame.HeaderBytes;
       if (payloadBytes < 0 || (payloadBytes > this.payloadBytesMax && !caller.isRoute)) {
@@ -85,7 +85,11 @@ export class Commands implements ReadContext {
         if (((opcode << 8) | format) !== header) command = this.admit(caller, opcode, format);
         header = (opcode << 8) | format;
         if (command.effect === Effect.None) this.read(command, caller, bytes, start, end, replies);
-        else this.write(command, caller, opcode, bytes, start, end, replies);
+        else {
+          const streakEnd = opcode === Opcode.Push ? this.writeStreak(bytes, start, replies) : start;
+          if (streakEnd > start) end = streakEnd;
+          else this.write(command, caller, opcode, bytes, start, end, replies);
+        }
       } catch (error) {
         this.fail(error, caller, opcode, replies);
         header = -1;
@@ -172,6 +176,17 @@ export class Commands implements ReadContext {
     }
     replies.noteWrite(this.replyStart, sink.at);
     if (command.alwaysSyncs) replies.needsSync = true;
+  }
+
+  private writeStreak(bytes: Uint8Array, start: number, replies: Replies): number {
+    const limit = Math.min(bytes.length, start + Frame.HeaderBytes + this.payloadBytesMax);
+    const end = this.database.writeStreak(bytes, start, limit);
+    if (end === start) return end;
+    const { count } = this.engine.pushes;
+    this.acks.plain(this.sink, Opcode.Push, count);
+    this.traffic.events += count;
+    replies.noteWrite(this.replyStart, this.sink.at, count);
+    return end;
   }
 
   reply(opcode: Opcode, format = Format.Json): Output {

@@ -25,10 +25,11 @@ export class Replies {
   /** Start and end of each stretch of replies to writes. */
   private readonly writes: number[] = [];
 
-  noteWrite(start: number, end: number): void {
+  noteWrite(start: number, end: number, count = 1): void {
     const { writes } = this;
-    if (this.writeCount++ > 0 && writes[writes.length - 1] === start) writes[writes.length - 1] = end;
+    if (this.writeCount > 0 && writes[writes.length - 1] === start) writes[writes.length - 1] = end;
     else writes.push(start, end);
+    this.writeCount += count;
   }
 
   /** Turns each reply to a write into an error. */

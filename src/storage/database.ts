@@ -28,8 +28,8 @@ const NO_COMMANDS = new Uint8Array(0);
 const CHORE_INTERVAL_MS = 250;
 const SWEEP_SLICE_MS = 1;
 const SWEEP_STEP_ROWS = 64;
-/** Memory is measured again after this many bytes of commands. */
-const MEASURE_BYTES = 8192;
+/** Memory is measured again within this many bytes of commands, or after one larger command. */
+const MEASURE_BYTES = 32 << 10;
 
 /** An engine with its clock, its limits and its store. Every command that changes state goes through here. */
 export class Database {
@@ -76,13 +76,30 @@ export class Database {
    * The bytes must stay as they are until `endRun`.
    */
   write(bytes: Uint8Array, start: number, end: number): void {
-    const { store, engine } = this;
-    const startsRun = start !== this.runEnd || bytes !== this.run;
-    if (startsRun && store?.refusal !== undefined) throw store.refusal;
-    if ((this.unmeasuredBytes += end - start) > MEASURE_BYTES || engine.registry.runtime.heap.isScarce)
+    this.admit(bytes, start, end);
+    if (this.engine.apply(bytes, start, end)) this.extendRun(bytes, start, end);
+  }
+
+  /** Like `write`, for the plain pushes that `Engine.applyStreak` takes. Returns where they end. */
+  writeStreak(bytes: Uint8Array, start: number, limit: number): number {
+    this.admit(bytes, start, start);
+    const end = this.engine.applyStreak(bytes, start, Math.min(limit, start + MEASURE_BYTES));
+    this.unmeasuredBytes += end - start;
+    if (end > start) this.extendRun(bytes, start, end);
+    return end;
+  }
+
+  private admit(bytes: Uint8Array, start: number, end: number): void {
+    const { store } = this;
+    if ((start !== this.runEnd || bytes !== this.run) && store?.refusal !== undefined) throw store.refusal;
+    this.unmeasuredBytes += end - start;
+    if (this.unmeasuredBytes > MEASURE_BYTES / 2 || this.engine.registry.runtime.heap.isScarce)
       this.measureMemory();
-    if (!engine.apply(bytes, start, end) || store === undefined) return;
-    if (startsRun) {
+  }
+
+  private extendRun(bytes: Uint8Array, start: number, end: number): void {
+    if (this.store === undefined) return;
+    if (start !== this.runEnd || bytes !== this.run) {
       this.endRun();
       this.run = bytes;
       this.runStart = start;
