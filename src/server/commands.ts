@@ -15,6 +15,7 @@ import { Acks } from "./acks.js";
 import { type Command, COMMANDS, Effect, type ReadContext } from "./command-table.js";
 import { errorBody, internalError, outcomeUnknown, protocolError } from "./errors.js";
 import { Replies } from "./replies.js";
+import { copyOfReplies } from "./reply-buffers.js";
 import { Traffic } from "./traffic.js";
 
 export interface CommandOptions {
@@ -98,7 +99,7 @@ export class Commands implements ReadContext {
     }
     database.endRun();
     replies.consumed = start;
-    replies.bytes = Buffer.from(sink.written());
+    replies.bytes = copyOfReplies(sink.written());
     return replies;
   }
 

@@ -1,5 +1,5 @@
 import { constants } from "node:fs";
-import { mkdir, open, readdir, rename, rm, statfs } from "node:fs/promises";
+import { type FileHandle, mkdir, open, readdir, rename, rm, statfs } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 
@@ -8,6 +8,8 @@ export interface File {
   /** Reads up to `length` bytes; fewer only at the file's end. */
   read(position: number, length: number): Promise<Uint8Array>;
   write(bytes: Uint8Array, position: number): Promise<void>;
+  /** Writes, and syncs those bytes, in one call. Absent where the system has no such call to trust. */
+  writeSynced?: File["write"];
   truncate(size: number): Promise<void>;
   sync(): Promise<void>;
   close(): Promise<void>;
@@ -33,6 +35,12 @@ const FLAGS = { read: "r", update: "r+", create: "w+" };
 const OWNER_ONLY_FILE = 0o600;
 const OWNER_ONLY_DIRECTORY = 0o700;
 
+const writerTo = (handle: FileHandle) => async (bytes: Uint8Array, position: number) => {
+  for (let done = 0; done < bytes.length;) {
+    done += (await handle.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
+  }
+};
+
 export const localDisk: Disk = {
   async makeDirectory(directory) {
     const first = await mkdir(resolve(directory), { recursive: true, mode: OWNER_ONLY_DIRECTORY });
@@ -52,6 +60,9 @@ export const localDisk: Disk = {
 
   async open(path, mode) {
     const handle = await open(path, FLAGS[mode], OWNER_ONLY_FILE);
+    // Elsewhere O_DSYNC promises less than a sync does: macOS leaves the bytes in the drive's cache.
+    const hasSyncedWrites = mode === "update" && process.platform === "linux";
+    const syncing = hasSyncedWrites ? await open(path, constants.O_WRONLY | constants.O_DSYNC) : undefined;
     return {
       size: async () => (await handle.stat()).size,
       async read(position, length) {
@@ -62,14 +73,11 @@ export const localDisk: Disk = {
         }
         return bytes.subarray(0, filled);
       },
-      async write(bytes, position) {
-        for (let done = 0; done < bytes.length;) {
-          done += (await handle.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
-        }
-      },
+      write: writerTo(handle),
+      writeSynced: syncing && writerTo(syncing),
       truncate: (size) => handle.truncate(size),
       sync: () => handle.datasync(),
-      close: () => handle.close(),
+      close: () => handle.close().finally(() => syncing?.close()),
     };
   },
 

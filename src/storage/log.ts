@@ -128,7 +128,8 @@ export class Log {
     const watermark = needsSync ? this.synced : this.written;
     if (this.failure !== undefined || watermark.position >= this.position) return waiter(this.failure);
     watermark.wait(this.position, waiter);
-    this.schedule();
+    if (this.block.at >= EAGER_BYTES && !this.isWriting) void this.writeAll();
+    else this.schedule();
   }
 
   whenSynced(): Promise<void> {
@@ -171,7 +172,6 @@ export class Log {
 
   private schedule(): void {
     if (this.isWriting || this.failure !== undefined) return;
-    if (this.block.at >= EAGER_BYTES) return void this.writeAll();
     if (this.isScheduled) return;
     this.isScheduled = true;
     setImmediate(() => {
@@ -185,12 +185,13 @@ export class Log {
     try {
       do {
         this.closeBlock();
-        for (const block of this.queue.splice(0)) {
+        const blocks = this.queue.splice(0);
+        for (const block of blocks) {
           const isFull = this.written.position - this.segment.start >= this.options.segmentBytes;
           if (block === null || isFull) await this.startSegment();
-          if (block !== null) await this.write(block);
+          if (block !== null) await this.write(block, blocks.length === 1 && this.synced.isAwaited);
         }
-        if (this.synced.isAwaited) await this.sync();
+        if (this.synced.isAwaited && this.synced.position < this.written.position) await this.sync();
       } while (this.block.at > 0 || this.queue.length > 0 || this.synced.isAwaited);
       if (this.synced.position < this.written.position) this.syncLater();
     } catch (error) {
@@ -202,21 +203,32 @@ export class Log {
     this.isWriting = false;
   }
 
-  private async write(block: Sink): Promise<void> {
+  private async write(block: Sink, wantsSync: boolean): Promise<void> {
     const { file, start, salt } = this.segment;
     const bytes = block.written();
     const offset = this.written.position - start;
     sealBlock(bytes, salt, offset, this.synced.position);
-    await file.write(bytes, FILE_HEADER_BYTES + offset);
+    // One call for both spares a turn of the event loop, but vouches for these bytes alone.
+    const syncs =
+      wantsSync && file.writeSynced !== undefined && this.synced.position === this.written.position;
+    const startedAt = performance.now();
+    await (syncs
+      ? file.writeSynced!(bytes, FILE_HEADER_BYTES + offset)
+      : file.write(bytes, FILE_HEADER_BYTES + offset));
     block.at = 0;
     this.spare = block;
     this.written.raise(this.written.position + bytes.length);
+    if (syncs) this.noteSync(this.written.position, startedAt);
   }
 
   private async sync(): Promise<void> {
     const { position } = this.written;
     const startedAt = performance.now();
     await this.segment.file.sync();
+    this.noteSync(position, startedAt);
+  }
+
+  private noteSync(position: number, startedAt: number): void {
     this.syncSeconds.observe((performance.now() - startedAt) / 1000);
     this.synced.raise(position);
   }
