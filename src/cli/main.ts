@@ -2,6 +2,7 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { addClientCommands } from "./client-commands.js";
+import { addDataCommands } from "./data-commands.js";
 import { addDemoCommand } from "./demo.js";
 import { ExitCode, reportFailure } from "./failure.js";
 import { addServeCommand } from "./serve.js";
@@ -19,6 +20,7 @@ const program = new Command("freshet")
 
 addServeCommand(program);
 addClientCommands(program);
+addDataCommands(program);
 addDemoCommand(program);
 program.addHelpText("after", describeServeOptions);
 

@@ -38,6 +38,12 @@ export interface BatchAck {
   duplicates?: number;
 }
 
+export interface EraseReply {
+  erased: number;
+  /** The rows that each table keyed by the column lost. */
+  tables: Record<string, number>;
+}
+
 export async function withServer(
   options: ServerOptions,
   work: (server: Server) => Promise<void>,
@@ -74,6 +80,10 @@ export class Server {
 
   get(request: object): Promise<Record<string, Tree>> {
     return this.transport.call(jsonCommand<Record<string, Tree>>(Opcode.Get), request);
+  }
+
+  erase(column: string, value: string): Promise<EraseReply> {
+    return this.transport.call(jsonCommand<EraseReply>(Opcode.Erase), { column, value });
   }
 
   pushBatch(event: string, bodies: Bodies): Promise<BatchAck> {

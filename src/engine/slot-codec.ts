@@ -34,7 +34,7 @@ export class SlotWriter {
   number(number: number): void {
     const { sink } = this;
     const at = sink.reserve(9);
-    if (number >>> 0 !== number) {
+    if (!Object.is(number >>> 0, number)) {
       sink.bytes[at] = Prefix.F64;
       sink.view.setFloat64(at + 1, number, true);
       sink.at = at + 9;

@@ -1,11 +1,13 @@
 import { rename, rm } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { FreshetError } from "../core/errors.js";
+import { BLOCK_HEADER_BYTES, DamageError, FILE_HEADER_BYTES, sealBlock } from "./blocks.js";
 import { checkFiles, listData } from "./check.js";
 import { DataDirectory, dataPaths } from "./directory.js";
-import { type File, publishFile } from "./disk.js";
+import { type File, publishFile, withFile } from "./disk.js";
+import { copyRange } from "./recovery.js";
+import type { LogEnd } from "./replay.js";
 
-const COPY_BYTES = 4 << 20;
 const ATTEMPTS_MAX = 10;
 
 interface Opened {
@@ -38,6 +40,18 @@ async function openFiles(source: DataDirectory): Promise<Opened[]> {
   }
 }
 
+/** Ends a copied log as a clean stop would, so that later damage to its end cannot pass for a torn tail. */
+function sealLog({ disk, segments }: DataDirectory, { segment, position }: LogEnd): Promise<void> {
+  const { start, salt } = segment!;
+  const block = new Uint8Array(BLOCK_HEADER_BYTES);
+  sealBlock(block, salt, position - start, position);
+  return withFile(disk.open(segments.path(start), "update"), async (file) => {
+    await file.truncate(FILE_HEADER_BYTES + position - start);
+    await file.write(block, FILE_HEADER_BYTES + position - start);
+    await file.sync();
+  });
+}
+
 /** Copies a data directory that a server may be using, with all that it had acknowledged. Returns the bytes. */
 export async function backUp(source: DataDirectory, target: string): Promise<number> {
   const { disk } = source;
@@ -56,18 +70,21 @@ export async function backUp(source: DataDirectory, target: string): Promise<num
     for (const directory of [staging.walDir, staging.snapshotDir]) await disk.makeDirectory(directory);
     for (const { file, series, position } of opened) {
       const size = await file.size();
-      await publishFile(disk, copy[series].path(position), async (out) => {
-        for (let at = 0; at < size; at += COPY_BYTES)
-          await out.write(await file.read(at, Math.min(COPY_BYTES, size - at)), at);
-      });
+      await publishFile(disk, copy[series].path(position), (out) => copyRange(file, 0, size, out, 0));
       bytes += size;
     }
-    await checkFiles(copy);
+    const end = await checkFiles(copy);
+    await sealLog(copy, end);
     // The log comes last, so that a backup that was cut short can never be served as if it were whole.
     await rename(staging.snapshotDir, dataPaths(target).snapshotDir);
     await rename(staging.walDir, dataPaths(target).walDir);
     await disk.syncDirectory(target);
-    return bytes;
+    return bytes - end.tornBytes + BLOCK_HEADER_BYTES;
+  } catch (error) {
+    if (!(error instanceof DamageError)) throw error;
+    const { directory } = source[dirname(error.file) === staging.walDir ? "segments" : "snapshots"];
+    const remedy = "No backup was made; if the server is running, POST /snapshot to it and try again";
+    throw new DamageError(join(directory, basename(error.file)), error.offset, error.problem, remedy);
   } finally {
     await Promise.all(opened.map(({ file }) => file.close()));
     await rm(unfinished, { recursive: true, force: true });

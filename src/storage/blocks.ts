@@ -23,8 +23,15 @@ export type Magic = "FRESHLOG" | "FRESHSNP";
 
 /** Stored data that cannot be used as it is. */
 export class DamageError extends FreshetError {
+  readonly file: string;
+  readonly offset: number;
+  readonly problem: string;
+
   constructor(path: string, offset: number, problem: string, remedy = "Restore the directory from a backup") {
     super("data_damaged", `${path} is damaged at byte ${offset}: ${problem}. ${remedy}`, { status: 500 });
+    this.file = path;
+    this.offset = offset;
+    this.problem = problem;
   }
 }
 

@@ -1,7 +1,8 @@
 import { FreshetError } from "../core/errors.js";
+import { DamageError } from "./blocks.js";
 import type { DataDirectory } from "./directory.js";
 import { recover } from "./recovery.js";
-import { readLog } from "./replay.js";
+import { type LogEnd, readLog } from "./replay.js";
 import { silent } from "./reporter.js";
 import { readSnapshot } from "./snapshot.js";
 
@@ -28,19 +29,29 @@ export async function listData(
 }
 
 /** Checks the checksums of every file, and that no part of the log is missing. */
-export async function checkFiles(directory: DataDirectory): Promise<{ snapshots: number; segments: number }> {
+export async function checkFiles(directory: DataDirectory): Promise<LogEnd> {
   const { snapshots, segments } = await listData(directory);
   for (const position of snapshots) await readSnapshot(directory, position, () => {});
-  await readLog(directory, Math.min(segments[0] ?? Infinity, snapshots.at(-1) ?? 0), () => {});
-  return { snapshots: snapshots.length, segments: segments.length };
+  // Segments before the oldest snapshot are of no use unless they go back to the start.
+  return readLog(directory, segments[0] === 0 ? 0 : (snapshots[0] ?? 0), () => {});
 }
 
-/** Checks every file and then recovers in memory, as a server would. It changes nothing. */
+/** Recovers in memory, as a server would, and then checks every file. It changes nothing. */
 export async function checkData(directory: DataDirectory): Promise<Checked> {
-  const files = await checkFiles(directory);
+  const { snapshots, segments } = await listData(directory);
   const { engine, end } = await recover(directory, silent);
-  const entities = Object.fromEntries(
-    [...engine.registry.tables].map(([name, table]) => [name, table.entities.size]),
-  );
-  return { ...files, tornBytes: end.tornBytes, commands: engine.sequence, time: engine.changedAt, entities };
+  await checkFiles(directory).catch((error: unknown) => {
+    const remedy = "A server starts without that file and loses nothing; two more snapshots replace it";
+    if (!(error instanceof DamageError)) throw error;
+    throw new DamageError(error.file, error.offset, error.problem, remedy);
+  });
+  const tables = [...engine.registry.tables];
+  return {
+    snapshots: snapshots.length,
+    segments: segments.length,
+    tornBytes: end.tornBytes,
+    commands: engine.sequence,
+    time: engine.changedAt,
+    entities: Object.fromEntries(tables.map(([name, table]) => [name, table.entities.size])),
+  };
 }

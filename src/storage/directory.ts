@@ -39,9 +39,13 @@ export class Series {
   async removeBefore(position: number): Promise<void> {
     for (const old of await this.positions()) {
       if (old >= position) return;
-      await this.disk.remove(this.path(old));
-      await this.disk.syncDirectory(this.directory);
+      await this.remove(old);
     }
+  }
+
+  async remove(position: number): Promise<void> {
+    await this.disk.remove(this.path(position));
+    await this.disk.syncDirectory(this.directory);
   }
 }
 
@@ -77,21 +81,28 @@ export class DataDirectory {
     await this.refuseBeavaData();
     const releases: (() => Promise<void>)[] = [];
     const release = async () => void (await Promise.all(releases.map((each) => each())));
-    for (const directory of this.directories) {
-      await this.disk.makeDirectory(directory);
-      const unlock = await this.disk.lock(directory);
-      if (unlock === undefined) {
-        await release();
-        throw new FreshetError("data_in_use", `${directory} is in use by another Freshet`, { status: 500 });
+    try {
+      for (const directory of this.directories) {
+        await this.disk.makeDirectory(directory);
+        const unlock = await this.disk.lock(directory);
+        if (unlock === undefined)
+          throw new FreshetError("data_in_use", `${directory} is in use by another Freshet`, { status: 500 });
+        releases.push(unlock);
+        await this.settle(directory);
       }
-      releases.push(unlock);
-      for (const name of await this.disk.list(directory)) {
-        if (/^\d{16}\./.test(name) && name.endsWith(UNFINISHED_SUFFIX))
-          await this.disk.remove(join(directory, name));
-      }
-      // A killed process may have left a rename that only the kernel's cache knows of, and recovery will rely on it.
-      await this.disk.syncDirectory(directory);
+      return release;
+    } catch (error) {
+      await release();
+      throw error;
     }
-    return release;
+  }
+
+  private async settle(directory: string): Promise<void> {
+    for (const name of await this.disk.list(directory)) {
+      if (/^\d{16}\./.test(name) && name.endsWith(UNFINISHED_SUFFIX))
+        await this.disk.remove(join(directory, name));
+    }
+    // A killed process may have left a rename that only the kernel's cache knows of, and recovery will rely on it.
+    await this.disk.syncDirectory(directory);
   }
 }

@@ -3,7 +3,7 @@ import { Engine } from "../engine/engine.js";
 import { KeyForm } from "../memory/key.js";
 import { DamageError, FILE_HEADER_BYTES } from "./blocks.js";
 import type { DataDirectory } from "./directory.js";
-import { publishFile } from "./disk.js";
+import { type File, publishFile } from "./disk.js";
 import { createSegment, type Segment } from "./log.js";
 import { applyCommands, type LogEnd, readLog } from "./replay.js";
 import type { Reporter } from "./reporter.js";
@@ -16,9 +16,15 @@ export interface Recovered {
   /** The snapshot that it started from, or the start of the log. */
   base: SnapshotInfo;
   end: LogEnd;
+  /** The positions of later snapshots, which are damaged. */
+  damaged: number[];
 }
 
 const PROGRESS_INTERVAL_MS = 2000;
+/** A row swept for this many bytes replayed outpaces any growth, since no event is this small. */
+const LOG_BYTES_PER_SWEPT_ROW = 16;
+const SWEEP_STEP_ROWS = 16;
+const COPY_BYTES = 4 << 20;
 
 function progressReport(reporter: Reporter): (stage: string, bytes: number) => void {
   let reportedAt = performance.now();
@@ -36,38 +42,52 @@ function progressReport(reporter: Reporter): (stage: string, bytes: number) => v
 async function loadBase(
   directory: DataDirectory,
   reporter: Reporter,
-): Promise<{ engine: Engine; base: SnapshotInfo }> {
+): Promise<Omit<Recovered, "end"> & { damage?: DamageError }> {
   const progress = progressReport(reporter);
   const segments = await directory.segments.positions();
   const positions = (await directory.snapshots.positions()).reverse();
+  const damaged: number[] = [];
+  let damage: DamageError | undefined;
   for (const [index, position] of positions.entries()) {
     try {
       const engine = newEngine();
-      return {
-        engine,
-        base: await loadSnapshot(directory, position, engine, (bytes) => progress("snapshot", bytes)),
-      };
+      const base = await loadSnapshot(directory, position, engine, (bytes) => progress("snapshot", bytes));
+      return { engine, base, damaged, damage };
     } catch (error) {
       if (!(error instanceof DamageError) || !segments.includes(positions[index + 1] ?? 0)) throw error;
-      const file = directory.snapshots.path(position);
+      damaged.push(position);
+      damage ??= error;
       reporter.warn(
-        { kind: "snapshot.damaged", file },
+        { kind: "snapshot.damaged", file: directory.snapshots.path(position) },
         "a snapshot is damaged; recovering from what came before it",
       );
     }
   }
-  return { engine: newEngine(), base: { position: 0, sequence: 0, bytes: 0, purges: false } };
+  const base = { position: 0, sequence: 0, bytes: 0, purges: false };
+  return { engine: newEngine(), base, damaged, damage };
+}
+
+/** Frees what had expired as the log went by, so that replay needs no more memory than serving did. */
+function sweepAlong({ registry, changedAt }: Engine, replayedBytes: number): void {
+  for (let rows = replayedBytes / LOG_BYTES_PER_SWEPT_ROW; rows > 0; rows -= SWEEP_STEP_ROWS) {
+    if (registry.sweep(changedAt, SWEEP_STEP_ROWS)) continue;
+    if (!registry.isSweepDue(changedAt)) return;
+    registry.startSweeps(changedAt);
+  }
 }
 
 /** Rebuilds the engine from a data directory, which it does not change. */
 export async function recover(directory: DataDirectory, reporter: Reporter): Promise<Recovered> {
   const startedAt = performance.now();
-  const { engine, base } = await loadBase(directory, reporter);
+  const { engine, base, damaged, damage } = await loadBase(directory, reporter);
   const progress = progressReport(reporter);
   const end = await readLog(directory, base.position, (payload, position) => {
     applyCommands(engine, payload);
+    sweepAlong(engine, payload.length);
     progress("log", position - base.position);
   });
+  // A snapshot is published only once the log is synced past it, so a shorter log cannot stand in for it.
+  if (damage !== undefined && end.position < damaged[0]) throw damage;
   if (end.position > 0) {
     const fields = {
       snapshotBytes: base.bytes,
@@ -79,7 +99,13 @@ export async function recover(directory: DataDirectory, reporter: Reporter): Pro
       "recovered",
     );
   }
-  return { engine, base, end };
+  return { engine, base, end, damaged };
+}
+
+/** Copies the bytes from `start` to `end` of one file to position `at` of another. */
+export async function copyRange(from: File, start: number, end: number, to: File, at: number): Promise<void> {
+  for (let done = 0; start + done < end; done += COPY_BYTES)
+    await to.write(await from.read(start + done, Math.min(COPY_BYTES, end - start - done)), at + done);
 }
 
 /** Sets a torn tail aside and opens the log's last segment for appending. */
@@ -87,17 +113,30 @@ export async function reopenLog(directory: DataDirectory, end: LogEnd, reporter:
   const { disk, segments, tornTails } = directory;
   if (end.segment === undefined) return createSegment(directory, end.position);
   const path = segments.path(end.segment.start);
+  const size = FILE_HEADER_BYTES + end.position - end.segment.start;
   const file = await disk.open(path, "update");
-  if (end.tornBytes > 0) {
-    const offset = FILE_HEADER_BYTES + end.position - end.segment.start;
-    const tail = await file.read(offset, end.tornBytes);
-    const savedAs = tornTails.path(end.position);
-    await publishFile(disk, savedAs, (saved) => saved.write(tail, 0));
-    await file.truncate(offset);
-    const fields = { kind: "log.torn_tail", file: path, offset, bytes: end.tornBytes, savedAs };
-    reporter.warn(fields, "trimmed the end of the log, which a crash cut short before it was synced");
+  try {
+    if (end.tornBytes > 0) {
+      const aside = tornTails.path(end.position);
+      // A full disk is a common cause of a torn tail, and must not keep the server from starting.
+      const savedAs = await publishFile(disk, aside, (to) =>
+        copyRange(file, size, size + end.tornBytes, to, 0),
+      ).then(
+        () => aside,
+        (error: NodeJS.ErrnoException) => (error.code === "ENOSPC" ? null : Promise.reject(error)),
+      );
+      await file.truncate(size);
+      const fields = { kind: "log.torn_tail", file: path, offset: size, bytes: end.tornBytes, savedAs };
+      reporter.warn(fields, "trimmed the end of the log, which a crash cut short before it was synced");
+    }
+    // What was just replayed is about to be served, and may be only in the kernel's cache. After a failed
+    // sync the kernel no longer counts it as unwritten, so syncing alone would not store it.
+    const unvouched = size - (end.position - end.vouchedPosition);
+    await copyRange(file, unvouched, size, file, unvouched);
+    await file.sync();
+    return { file, ...end.segment };
+  } catch (error) {
+    await file.close();
+    throw error;
   }
-  // After a kill, what was just replayed may be only in the kernel's cache, and it is about to be served.
-  await file.sync();
-  return { file, ...end.segment };
 }

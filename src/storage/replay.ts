@@ -9,7 +9,9 @@ export interface LogEnd {
   position: number;
   /** The last segment, unless there is none yet. */
   segment: { start: number; salt: number } | undefined;
-  /** Bytes beyond that, from a write that a crash cut short. */
+  /** The log is known to have been synced up to here. */
+  vouchedPosition: number;
+  /** Bytes beyond `position`, from a write that a crash cut short. */
   tornBytes: number;
 }
 
@@ -21,6 +23,9 @@ export function applyCommands(engine: Engine, frames: Uint8Array): void {
   }
 }
 
+const GIVE_UP = "Restore a backup; or, to give up all that was logged from there on,";
+const MOVE_LATER = "move away any .log and .snapshot files with higher numbers";
+
 /** Hands each block from position `from` on to `onBlock`. It changes nothing on disk. */
 export async function readLog(
   { disk, segments }: DataDirectory,
@@ -28,25 +33,34 @@ export async function readLog(
   onBlock: (payload: Uint8Array, position: number) => void,
 ): Promise<LogEnd> {
   const starts = (await segments.positions()).filter((start) => start >= from);
-  let end: LogEnd = { position: from, segment: undefined, tornBytes: 0 };
-  if (starts.length === 0 && from > 0) throw new DamageError(segments.path(from), 0, "the file is missing");
+  let end: LogEnd = { position: from, vouchedPosition: from, segment: undefined, tornBytes: 0 };
+  if (from > 0 && starts[0] !== from) throw new DamageError(segments.path(from), 0, "the file is missing");
   for (const start of starts) {
-    if (start !== end.position) throw new DamageError(segments.path(end.position), 0, "the file is missing");
+    if (start !== end.position && end.segment !== undefined) {
+      const { start: previous } = end.segment;
+      const problem = `the log from position ${end.position} to ${start} is missing`;
+      const offset = FILE_HEADER_BYTES + end.position - previous;
+      throw new DamageError(segments.path(previous), offset, problem, `${GIVE_UP} ${MOVE_LATER}`);
+    }
     const path = segments.path(start);
+    if (start !== end.position) throw new DamageError(path, 0, "the snapshot that it follows is missing");
     end = await withFile(disk.open(path, "read"), async (file) => {
       const reader = await BlockReader.open(file, path, "FRESHLOG", start);
       let offset = 0;
+      let vouchedPosition = start;
       for (let block; (block = await reader.blockAt(offset)) !== undefined; offset = block.end) {
+        vouchedPosition = Math.max(vouchedPosition, block.mark);
         onBlock(block.payload, start + block.end);
       }
       const position = start + offset;
       const isCutShort = start !== starts.at(-1) && offset < reader.size;
       if (isCutShort || (await reader.highestMarkAfter(offset)) > position) {
         const size = FILE_HEADER_BYTES + offset;
-        const remedy = `Restore a backup; or, to give up all that was logged from there on, truncate the file to ${size} bytes and move any later .log files away`;
+        const remedy = `${GIVE_UP} truncate the file to ${size} bytes and ${MOVE_LATER}`;
         throw new DamageError(path, size, "a block that was synced fails its checksum", remedy);
       }
-      return { position, segment: { start, salt: reader.salt }, tornBytes: reader.size - offset };
+      const segment = { start, salt: reader.salt };
+      return { position, vouchedPosition, segment, tornBytes: reader.size - offset };
     });
   }
   return end;

@@ -40,6 +40,8 @@ const SLICE_MS = 1;
 const STEP_ROWS = 16;
 /** Syncing as it goes keeps one large flush at the end from holding up the log's. */
 const SYNC_BYTES = 8 << 20;
+/** A snapshot gives up while the disk still has this much free, so that it never takes the log's space. */
+const FREE_BYTES_MIN = 4 * SYNC_BYTES;
 
 class BlockWriter {
   bytes = 0;
@@ -47,6 +49,11 @@ class BlockWriter {
   private readonly queue: { sink: Sink; mark: Mark }[] = [];
   private readonly spares: Sink[] = [];
   private syncedBytes = 0;
+  private readonly freeBytes: () => Promise<number>;
+
+  constructor(freeBytes: () => Promise<number>) {
+    this.freeBytes = freeBytes;
+  }
 
   newBlock(): Sink {
     const sink = this.spares.pop() ?? new Sink(5 << 18);
@@ -72,7 +79,12 @@ class BlockWriter {
       await file.sync();
       this.syncSeconds += (performance.now() - startedAt) / 1000;
       this.syncedBytes = this.bytes;
+      if (next.mark !== Mark.End) await this.checkSpace();
     }
+  }
+
+  async checkSpace(): Promise<void> {
+    if ((await this.freeBytes()) < FREE_BYTES_MIN) throw new Error("the disk is too full");
   }
 }
 
@@ -88,7 +100,7 @@ export async function writeSnapshot(
   checkGoOn: () => void,
 ): Promise<SnapshotInfo & { syncSeconds: number }> {
   const position = log.cut();
-  const blocks = new BlockWriter();
+  const blocks = new BlockWriter(() => disk.freeBytes(snapshots.directory));
   const rows = new SlotWriter(blocks.newBlock(), (full, endsRow) =>
     blocks.close(full, endsRow ? Mark.Rows : Mark.PartRows),
   );
@@ -96,6 +108,7 @@ export async function writeSnapshot(
   try {
     rows.sink.append(encodeJson({ ...capture.manifest, purges }));
     rows.sink = blocks.close(rows.sink, Mark.Manifest);
+    await blocks.checkSpace();
     await publishFile(disk, snapshots.path(position), async (file) => {
       const { header, salt } = fileHeader("FRESHSNP", position);
       await file.write(header, 0);

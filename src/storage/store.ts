@@ -77,10 +77,11 @@ export class Store {
     const unlock = await directory.claim();
     try {
       const recovered = await recover(directory, reporter);
-      const { base, end } = recovered;
+      const { base, end, damaged } = recovered;
       const segment = await reopenLog(directory, end, reporter);
       const log = new Log(directory, segment, end.position, { segmentBytes, syncDelayMs, onFailure });
       const store = new Store(directory, recovered, log, unlock, options);
+      for (const position of damaged) await directory.snapshots.remove(position);
       // A crash may have come between publishing the snapshot and removing what it replaces.
       if (base.purges) await store.removeBefore(base.position);
       await store.lookAtDisk();
@@ -148,6 +149,7 @@ export class Store {
     const purges = this.holdsErased;
     const checkGoOn = () => {
       if (this.isClosing) throw new Error("the server is stopping");
+      if (this.log.failure !== undefined) throw this.log.failure;
       if (this.log.position >= this.fullAt) throw new Error("the disk is full");
     };
     try {
