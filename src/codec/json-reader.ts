@@ -28,6 +28,12 @@ export const enum Char {
   LowerCase = 0x20,
 }
 
+const enum Word {
+  True = 0x74727565,
+  Alse = 0x616c7365,
+  Null = 0x6e756c6c,
+}
+
 const UNESCAPED = new Uint8Array(256);
 for (const pair of ['""', "\\\\", "//", "b\b", "f\f", "n\n", "r\r", "t\t"]) {
   UNESCAPED[pair.charCodeAt(0)] = pair.charCodeAt(1);
@@ -137,11 +143,11 @@ export class JsonReader extends Reader {
   }
 
   private keyword(first: number, into: Value): void {
-    const word = first === Char.T ? "true" : first === Char.F ? "false" : "null";
-    for (let index = 0; index < word.length; index++) {
-      if (this.byteAt(this.at + index) !== word.charCodeAt(index)) this.unexpected("a JSON value");
-    }
-    this.at += word.length;
+    // "false" is told by its last four letters, and the others by all of theirs.
+    const end = this.at + (first === Char.F ? 5 : 4);
+    const letters = first === Char.T ? Word.True : first === Char.F ? Word.Alse : Word.Null;
+    if (end > this.end || this.view.getInt32(end - 4) !== letters) this.unexpected("a JSON value");
+    this.at = end;
     if (first === Char.N) into.setNull();
     else into.setBool(first === Char.T);
   }
@@ -213,7 +219,9 @@ export class JsonReader extends Reader {
 
   /** Most numbers are a few digits, perhaps with a point among them, and fit integer arithmetic. */
   private number(into: Value): void {
-    const { bytes, at: start } = this;
+    const { bytes } = this;
+    const isNegative = bytes[this.at] === Char.Minus;
+    const start = isNegative ? this.at + 1 : this.at;
     const limit = Math.min(this.end, start + 10);
     let digits = 0;
     let point = -1;
@@ -228,6 +236,7 @@ export class JsonReader extends Reader {
     const isEnded = at < limit && at > start && ((digit + Char.Zero) | Char.LowerCase) !== Char.E;
     if (
       !isEnded ||
+      point === start ||
       point === at - 1 ||
       (bytes[start] === Char.Zero && at > start + 1 && point !== start + 1)
     ) {
@@ -235,7 +244,8 @@ export class JsonReader extends Reader {
     }
     this.at = at;
     into.kind = point < 0 ? Kind.Int : Kind.Float;
-    into.num = point < 0 ? digits : digits / POWERS_OF_TEN[at - point - 1];
+    if (point < 0) into.num = isNegative ? 0 - digits : digits;
+    else into.num = (digits / POWERS_OF_TEN[at - point - 1]) * (isNegative ? -1 : 1);
   }
 
   private anyNumber(into: Value): void {

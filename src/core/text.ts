@@ -23,7 +23,7 @@ export function writeText(bytes: Uint8Array, at: number, text: string): number {
 
 /** Copies bytes and returns the end of the copy. Short runs avoid the view that `set` needs. */
 export function copyBytes(to: Uint8Array, at: number, from: Uint8Array, start: number, end: number): number {
-  if (end - start > 64) to.set(from.subarray(start, end), at);
+  if (end - start > 48) to.set(from.subarray(start, end), at);
   else for (let index = start, next = at; index < end; index++) to[next++] = from[index];
   return at + end - start;
 }

@@ -93,6 +93,6 @@ export class Source {
     this.tables = tables;
     this.json = new Decoder(plan.name, Format.Json, fields);
     this.msgpack = new Decoder(plan.name, Format.Msgpack, fields);
-    this.glue = generateGlue(tables, registers);
+    this.glue = generateGlue(tables, registers, this.runtime.heap);
   }
 }

@@ -70,6 +70,8 @@ export class Heap {
   /** Set while memory is at its limit. Allocating still works, but whatever is optional should not. */
   isScarce = false;
   private readonly pages: Page[] = [new Page(0, 2)];
+  /** The same pages' `f64`, one cache miss closer. */
+  private readonly pageSlots = [this.pages[0].f64];
   private readonly vacantIds: number[] = [];
   private readonly pool: Page[] = [];
   /** Pages with room, by half their class's size. */
@@ -77,6 +79,15 @@ export class Heap {
 
   pageOf(pointer: number): Page {
     return this.pages[pointer >>> Address.OffsetBits];
+  }
+
+  f64Of(pointer: number): Float64Array {
+    return this.pageSlots[pointer >>> Address.OffsetBits];
+  }
+
+  /** A block's first slot. Reading it brings the block into the cache. */
+  peek(pointer: number): number {
+    return this.pageSlots[pointer >>> Address.OffsetBits][(pointer & Address.OffsetMask) << 1];
   }
 
   bytesOf(pointer: number): number {
@@ -147,6 +158,7 @@ export class Heap {
       new Page(this.vacantIds.pop() ?? this.pages.length, slots);
     assert(page.id < Address.PagesMax, "admission must keep the heap within its address space");
     this.pages[page.id] = page;
+    this.pageSlots[page.id] = page.f64;
     this.pageBytes += slots * 8;
     page.blockSlots = blockSlots;
     page.fresh = 0;
@@ -160,6 +172,7 @@ export class Heap {
     if (page.f64.length === Address.PageSlots && this.pool.length < POOLED_PAGES_MAX) this.pool.push(page);
     else {
       this.pages[page.id] = this.pages[0];
+      this.pageSlots[page.id] = this.pageSlots[0];
       this.vacantIds.push(page.id);
     }
   }

@@ -29,23 +29,32 @@ export class SortedMap extends List {
     this.keyScale = 1 / keyRange;
   }
 
-  /** Where the entry for `key` is, after adding it if there is room. -1 if it is new and there is none. */
+  /**
+   * Where the entry for `key` is in `f64`, after adding it if there is room; -1 if it is new and there is none.
+   * Finding an entry sets only `f64` and `length`; otherwise the map is left open.
+   */
   upsert(owner: Float64Array, at: number, lengthMax = 2 ** 30): number {
-    const { f64, length, width, key } = this.open(owner, at);
-    const first = this.block + 1;
+    const { width, key } = this;
+    const pointer = owner[at] | 0;
+    const f64 = (this.f64 = this.heap.f64Of(pointer));
+    const first = slotOf(pointer) + 1;
+    const length = (this.length = f64[first - 1] | 0);
     const end = first + length * width;
-    let entry = first + (length <= SCANNED_MAX ? 0 : this.indexNear()) * width;
-    while (entry > first && f64[entry] > key) entry -= width;
+    let entry = first;
+    if (length > SCANNED_MAX) {
+      entry += this.indexNear(f64, first) * width;
+      while (entry > first && f64[entry] > key) entry -= width;
+    }
     while (entry < end && f64[entry] < key) entry += width;
     this.wasAdded = false;
     if (entry < end && f64[entry] === key) return entry;
+    this.open(owner, at);
     return length < lengthMax ? this.insert(owner, at, entry - first, lengthMax) : -1;
   }
 
   /** An index close to the key's. Even keys tell where to look, which saves most of a search's cache misses. */
-  private indexNear(): number {
-    const { f64, length, width, key, keyScale } = this;
-    const first = this.block + 1;
+  private indexNear(f64: Float64Array, first: number): number {
+    const { length, width, key, keyScale } = this;
     if (keyScale > 0) {
       const guess = (key * keyScale * length) | 0;
       const better = guess + (((key - f64[first + guess * width]) * keyScale * length) | 0);

@@ -67,6 +67,11 @@ export abstract class State {
     this.hasSmallValues = this.isFloat || inputType === "bool";
   }
 
+  /** Where its slots start in a row. */
+  get rowOffset(): number {
+    return this.scope.offset + this.scope.headerSlots + this.offset;
+  }
+
   /** The most input values that it stores at once, in one bucket. */
   get valuesMax(): number {
     return 1;

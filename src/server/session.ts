@@ -17,6 +17,18 @@ export interface Channel {
 const HELD_BYTES_MAX = 16 << 20;
 const NO_BYTES = Buffer.alloc(0);
 
+/** Most reads of a busy connection end inside a frame. Its start and the next read meet here. */
+const JOINT = Buffer.allocUnsafeSlow(256 << 10);
+
+function joined(chunks: Buffer[], length: number): Buffer {
+  if (chunks.length === 1) return chunks[0];
+  if (length > JOINT.length) return Buffer.concat(chunks);
+  return JOINT.subarray(
+    0,
+    chunks.reduce((at, chunk) => at + chunk.copy(JOINT, at), 0),
+  );
+}
+
 /** One client's stream of frames: requests are answered as they become whole, and replies leave in order. */
 export class Session {
   private readonly commands: Commands;
@@ -44,11 +56,14 @@ export class Session {
     return this.isCongested || (this.receivedBytes > 0 && !this.isPaused);
   }
 
+  /** The chunk is only borrowed. */
   receive(chunk: Buffer): void {
     if (this.isInputOver) return;
     this.chunks.push(chunk);
     this.receivedBytes += chunk.length;
     this.pump();
+    const last = this.chunks.at(-1);
+    if (last?.buffer === chunk.buffer) this.chunks[this.chunks.length - 1] = Buffer.from(last);
   }
 
   /** No more requests will come. Those that are whole are still answered. */
@@ -81,11 +96,11 @@ export class Session {
   }
 
   private answer(): void {
-    const bytes = this.chunks.length === 1 ? this.chunks[0] : Buffer.concat(this.chunks);
+    const bytes = joined(this.chunks, this.receivedBytes);
     const replies = this.commands.run(this.caller, bytes);
     const rest = replies.isBroken ? NO_BYTES : bytes.subarray(replies.consumed);
     this.isInputOver ||= replies.isBroken;
-    this.chunks = rest.length > 0 ? [rest] : [];
+    this.chunks = rest.length === 0 ? [] : [rest.buffer === JOINT.buffer ? Buffer.from(rest) : rest];
     this.receivedBytes = rest.length;
     // A length beyond the limit is refused as soon as it is seen, without waiting for its payload.
     const declared = rest.length < Frame.LengthBytes ? 0 : rest.readUInt32BE(0);

@@ -1,6 +1,8 @@
 import { createServer, type Socket } from "node:net";
+import { withBorrowedReads } from "./borrowed-reads.js";
 import type { Commands } from "./commands.js";
 import { type Address, listen, type Listener, type ListenerOptions } from "./listener.js";
+import { recycleReplies } from "./reply-buffers.js";
 import { Session } from "./session.js";
 
 interface Connection {
@@ -20,18 +22,20 @@ export async function listenTcp(
   const { tls, idleTimeoutMs, stallTimeoutMs } = options;
   const connections = new Set<Connection>();
 
-  function serve(socket: Socket): void {
+  function serve(accepted: Socket): void {
+    let isHeld = false;
+    const receive = (chunk: Buffer): void => session.receive(chunk);
+    const socket = tls ? accepted.on("data", receive) : withBorrowedReads(accepted, receive, () => !isHeld);
     const caller = { access: commands.tokens.accessOf(undefined), isRoute: false };
     const session = new Session(commands, caller, {
-      write: (bytes) => !socket.writable || socket.write(bytes),
-      setPaused: (isPaused) => (isPaused ? socket.pause() : socket.resume()),
+      write: (bytes) => !socket.writable || socket.write(bytes, () => recycleReplies(bytes)),
+      setPaused: (isPaused) => ((isHeld = isPaused) ? socket.pause() : socket.resume()),
       // Reading on until the peer closes keeps a reset from overtaking the last replies.
       end: () => socket.end().resume(),
     });
     const connection = { socket, session, progress: -1, quietSince: 0, limitMs: 0 };
     connections.add(connection);
     commands.traffic.connections++;
-    socket.on("data", (chunk: Buffer) => session.receive(chunk));
     socket.on("drain", () => session.resume());
     socket.on("end", () => session.endInput());
     socket.on("error", () => socket.destroy());
@@ -61,7 +65,7 @@ export async function listenTcp(
         { ...settings, ...tls, handshakeTimeout: stallTimeoutMs },
         serve,
       )
-    : createServer(settings, serve);
+    : createServer({ ...settings, pauseOnConnect: true }, serve);
   server.on("tlsClientError", (_: Error, socket: Socket) => socket.destroy());
   const timer = setInterval(dropQuiet, Math.min(1000, stallTimeoutMs / 4)).unref();
   return listen(server, address, {
