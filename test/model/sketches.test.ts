@@ -136,7 +136,7 @@ describe("over many entities", () => {
   }
 
   test.for([1500, 6000, 12_000])(
-    "n_unique of %i values is unbiased, with a standard error near 1.6%%",
+    "n_unique of %i values is unbiased, with a standard error near 1.6 percent",
     (size) => {
       const h = load({ distinct: { op: "n_unique", params: { field: "x" } } });
       const errors = times(24, (entity) => {
