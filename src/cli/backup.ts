@@ -1,6 +1,6 @@
 import { backUp } from "../storage/backup.js";
 import { DataDirectory } from "../storage/directory.js";
-import { localDisk } from "../storage/disk.js";
+import { pinningDisk } from "../storage/reclaim.js";
 import { type Flags, loadConfig } from "./config.js";
 import { toJson } from "./output.js";
 import { countOf, printable } from "./terminal.js";
@@ -8,7 +8,7 @@ import { countOf, printable } from "./terminal.js";
 /** The directory that `serve` would use. Nothing listens here, so the addresses need no token. */
 export async function findData({ dataDir, config }: Flags): Promise<DataDirectory> {
   const { server } = await loadConfig({ dataDir, config, allowUnauthenticated: true }, process.env);
-  return new DataDirectory(localDisk, server.paths!);
+  return new DataDirectory(pinningDisk, server.paths!);
 }
 
 export async function backup(target: string, flags: Flags): Promise<void> {

@@ -17,7 +17,7 @@ interface Opened {
 }
 
 /**
- * Opens the newest snapshot and the log after it. An open file outlives its removal, a snapshot never changes
+ * Opens the newest snapshot and the log after it. A pinned file outlives its removal, a snapshot never changes
  * and the log only grows, so the server need not be asked to hold still.
  */
 async function openFiles(source: DataDirectory): Promise<Opened[]> {
@@ -52,7 +52,10 @@ function sealLog({ disk, segments }: DataDirectory, { segment, position }: LogEn
   });
 }
 
-/** Copies a data directory that a server may be using, with all that it had acknowledged. Returns the bytes. */
+/**
+ * Copies a data directory, with all that was acknowledged, and returns the bytes. If a server may be using it,
+ * its disk must be `pinningDisk`.
+ */
 export async function backUp(source: DataDirectory, target: string): Promise<number> {
   const { disk } = source;
   if ((await disk.list(target)).some((name) => name !== "lost+found")) {

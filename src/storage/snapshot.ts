@@ -39,9 +39,9 @@ export interface SnapshotInfo {
 const SLICE_MS = 1;
 const STEP_ROWS = 16;
 /** Syncing as it goes keeps one large flush at the end from holding up the log's. */
-const SYNC_BYTES = 8 << 20;
+const SYNC_BYTES = 2 << 20;
 /** A snapshot gives up while the disk still has this much free, so that it never takes the log's space. */
-const FREE_BYTES_MIN = 4 * SYNC_BYTES;
+const FREE_BYTES_MIN = 32 << 20;
 
 class BlockWriter {
   bytes = 0;

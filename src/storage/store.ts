@@ -1,8 +1,9 @@
 import { FreshetError } from "../core/errors.js";
 import type { Engine } from "../engine/engine.js";
 import { DataDirectory, type DataPaths } from "./directory.js";
-import { type Disk, localDisk } from "./disk.js";
+import type { Disk } from "./disk.js";
 import { Log } from "./log.js";
+import { reclaimingDisk } from "./reclaim.js";
 import { recover, type Recovered, reopenLog } from "./recovery.js";
 import { type Reporter, silent } from "./reporter.js";
 import { type SnapshotInfo, writeSnapshot } from "./snapshot.js";
@@ -67,7 +68,7 @@ export class Store {
   }
 
   static async open(paths: DataPaths, options: StoreOptions): Promise<Store> {
-    const { disk = localDisk, reporter = silent, segmentBytes = 128 << 20, syncDelayMs = 20 } = options;
+    const { disk = reclaimingDisk, reporter = silent, segmentBytes = 128 << 20, syncDelayMs = 20 } = options;
     const onFailure = ({ message }: Error) =>
       reporter.error(
         { kind: "log.failed", error: message },

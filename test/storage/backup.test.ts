@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { backUp } from "../../src/storage/backup.js";
 import { checkData } from "../../src/storage/check.js";
 import { DataDirectory, dataPaths } from "../../src/storage/directory.js";
-import { localDisk } from "../../src/storage/disk.js";
+import { pinningDisk } from "../../src/storage/reclaim.js";
 import { run } from "../cli/run.js";
 import { save } from "../cli/scratch.js";
 import { BUSY_STORAGE, LOAD_NODES, startLoad, verifyLoad } from "./load.js";
@@ -18,7 +18,7 @@ import {
   spawnServer,
 } from "./servers.js";
 
-const at = (dataDir, disk = localDisk) => new DataDirectory(disk, dataPaths(dataDir));
+const at = (dataDir, disk = pinningDisk) => new DataDirectory(disk, dataPaths(dataDir));
 
 test("a backup taken under load holds all that was acknowledged before it", async () => {
   const dataDir = newDirectory();
@@ -45,10 +45,10 @@ test("a backup starts again when the server reclaims the files that it was about
   let reclaiming;
   async function open(path, mode) {
     await (reclaiming ??= server.post("/snapshot").then(() => server.post("/snapshot")));
-    return localDisk.open(path, mode);
+    return pinningDisk.open(path, mode);
   }
   const target = newDirectory();
-  await backUp(at(dataDir, { ...localDisk, open }), target);
+  await backUp(at(dataDir, { ...pinningDisk, open }), target);
   expect(await checkData(at(target))).toMatchObject({ entities: { Payer: 2 } });
 });
 

@@ -34,8 +34,9 @@ class Inode {
   static after = (file, { size, bytes, position }) =>
     bytes ? written(file, bytes, position) : resized(file, size);
 
-  store(count) {
-    this.stored = this.unsynced.splice(0, count).reduce(Inode.after, this.stored);
+  store(changes) {
+    this.stored = changes.reduce(Inode.after, this.stored);
+    this.unsynced = this.unsynced.filter((change) => !changes.includes(change));
   }
 
   /** Stores some sectors of the unsynced changes and forgets the rest. */
@@ -68,6 +69,7 @@ function link(names, change) {
 
 export class FakeDisk {
   capacityBytes = 2 ** 40;
+  hasSyncedWrites = true;
   /** Runs before each operation, and may delay it or fail it. */
   gate = async (_operation, _path) => {};
   /** An operation that reports success and does nothing: "sync" or "syncDirectory". */
@@ -166,26 +168,29 @@ export class FakeDisk {
   }
 
   private file(inode, run) {
+    const write = (bytes, position) =>
+      run("write", () => {
+        const room = inode.cached.length - position + Math.max(0, this.capacityBytes - this.usedBytes);
+        inode.change({ bytes: Buffer.from(bytes.subarray(0, room)), position });
+        if (room < bytes.length) throw systemError("ENOSPC");
+      });
+    // As on Linux, a failed sync leaves the bytes in the cache, and no later sync will store them.
+    const sync = (changes) =>
+      run(
+        "sync",
+        () => inode.store(changes),
+        () => inode.storeSome(this.random, 0.5),
+      );
+    const writeSynced = (bytes, position) =>
+      write(bytes, position).then(() => sync(inode.unsynced.slice(-1)));
     return {
       size: () => run("size", () => inode.cached.length),
       read: (position, length) =>
         run("read", () => new Uint8Array(inode.cached.subarray(position, position + length))),
-      write: (bytes, position) =>
-        run("write", () => {
-          const room = inode.cached.length - position + Math.max(0, this.capacityBytes - this.usedBytes);
-          inode.change({ bytes: Buffer.from(bytes.subarray(0, room)), position });
-          if (room < bytes.length) throw systemError("ENOSPC");
-        }),
+      write,
+      writeSynced: this.hasSyncedWrites ? writeSynced : undefined,
       truncate: (size) => run("truncate", () => inode.change({ size })),
-      sync: () => {
-        const count = inode.unsynced.length;
-        // As on Linux, a failed sync leaves the bytes in the cache, and no later sync will store them.
-        return run(
-          "sync",
-          () => inode.store(count),
-          () => inode.storeSome(this.random, 0.5),
-        );
-      },
+      sync: () => sync([...inode.unsynced]),
       close: () => run("close", () => {}),
     };
   }

@@ -14,7 +14,7 @@ import { Client } from "./client.js";
 import { FakeDisk, systemError } from "./fake-disk.js";
 import { History } from "./history.js";
 
-const SCENARIO = { tables: 2, featuresPerTable: 6, coldAfter: true, dedupe: true, changes: 5, steps: 50 };
+const SCENARIO = { tables: 2, featuresPerTable: 5, coldAfter: true, dedupe: true, changes: 5, steps: 25 };
 const TURNS_MAX = 100_000;
 
 class Simulation {
@@ -32,10 +32,10 @@ class Simulation {
     this.steps = steps;
     this.seen = seen;
     this.client = new Client({ format });
-    this.crashChance = random.pick([0.003, 0.01, 0.02]);
+    this.crashChance = random.pick([0.002, 0.005, 0.02]);
     this.faultChance = random.pick([0, 0, 0.02]);
     this.ack = random.pick(["synced", "synced", "written"]);
-    this.disk = Object.assign(new FakeDisk(random), { ignores });
+    this.disk = Object.assign(new FakeDisk(random), { ignores, hasSyncedWrites: random.chance(0.7) });
     this.disk.gate = (operation, path) =>
       new Promise((resolve, reject) => this.waiting.push({ operation, path, resolve, reject }));
     this.options = {
@@ -54,7 +54,7 @@ class Simulation {
       this.client.at(step.at);
       this.play(step);
       this.disturb(step.at);
-      for (let turns = random.pick([0, 1, 2, 8]); turns > 0 && this.database; turns--) await this.turn();
+      for (let turns = random.pick([0, 1, 2, 20]); turns > 0 && this.database; turns--) await this.turn();
       if (this.database && random.chance(this.database.store.refusal ? 0.3 : 0.01)) await this.stop();
     }
     this.crash(true);
@@ -62,10 +62,12 @@ class Simulation {
   }
 
   /** Lets the server run until it waits, then answers one disk operation or crashes. Returns whether it lives. */
-  async turn(crashChance = this.crashChance) {
+  async turn() {
     const { random, waiting } = this;
     await setImmediate();
-    if (random.chance(crashChance)) return this.crash(random.chance(0.5));
+    // The rare steps that make or destroy something get more than their share of crashes.
+    const isDelicate = waiting.some(({ operation }) => /rename|remove|truncate/.test(operation));
+    if (random.chance(isDelicate ? 0.08 : this.crashChance)) return this.crash(random.chance(0.5));
     if (random.chance(0.1)) vi.runOnlyPendingTimers();
     const [next] = waiting.splice(random.int(0, waiting.length - 1), 1);
     if (/sync|write|rename|remove/.test(next?.operation) && random.chance(this.faultChance))
@@ -177,7 +179,7 @@ class Simulation {
       [15, () => void database.store.maintain()],
       [10, () => times(random.int(1, 3), () => database.sweep())],
       [5, () => this.erase(at)],
-      [0.5, () => this.write({ kind: "reset", at })],
+      [1, () => this.write({ kind: "reset", at })],
       [this.faultChance * 50, () => (disk.capacityBytes = disk.usedBytes + random.int(0, 2000))],
     );
   }
