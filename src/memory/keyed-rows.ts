@@ -6,7 +6,8 @@
  *     a vacant row         [the next vacant row] [0] [0] [0]
  *
  * The index is 256 open-addressed shards of (hash, row + 1) pairs. Each doubles on its own, so growing
- * never stalls a request for more than a 256th of the whole.
+ * never stalls a request for more than a 256th of the whole. While the table is small they are all one array,
+ * which is kinder to the cache.
  */
 import { Kind, type Value } from "../core/value.js";
 import { clearSlots, type Heap, slotOf } from "./heap.js";
@@ -25,7 +26,8 @@ const enum Word {
 
 const LONG_KEY = -1;
 const SHARDS = 256;
-const EMPTY_SHARD = new Int32Array(2);
+const SHARED_WORDS_MIN = 16;
+const SHARED_WORDS_MAX = 1 << 17;
 
 export class KeyedRows {
   readonly rows: Rows;
@@ -34,9 +36,12 @@ export class KeyedRows {
   /** One past the highest row ever used. */
   extent = 0;
   private readonly heap: Heap;
-  private readonly shards: Int32Array[] = Array.from({ length: SHARDS }, () => EMPTY_SHARD);
+  private readonly shards: Int32Array[] = new Array<Int32Array>(SHARDS).fill(
+    new Int32Array(SHARED_WORDS_MIN),
+  );
   private readonly shardSizes = new Int32Array(SHARDS);
-  private indexBytes = 0;
+  private isShared = true;
+  private indexBytes = 4 * SHARED_WORDS_MIN;
   private vacant = -1;
 
   /** `width` counts the key's slots. */
@@ -102,19 +107,34 @@ export class KeyedRows {
       i32[at + Word.Last] = LONG_KEY;
     }
     const shardIndex = key.hash >>> 24;
-    // Three quarters full, at two words an entry.
-    if (++this.shardSizes[shardIndex] * 8 > this.shards[shardIndex].length * 3) this.grow(shardIndex);
-    place(this.shards[shardIndex], key.hash, row + 1);
+    const shardSize = ++this.shardSizes[shardIndex];
     this.size++;
+    if (isCrowded(this.isShared ? this.size : shardSize, this.shards[shardIndex].length))
+      this.grow(shardIndex);
+    place(this.shards[shardIndex], key.hash, row + 1);
     return row;
   }
 
   private grow(shardIndex: number): void {
-    const old = this.shards[shardIndex];
-    const shard = new Int32Array(Math.max(16, 2 * old.length));
-    for (let at = 0; at < old.length; at += 2) if (old[at + 1] !== 0) place(shard, old[at], old[at + 1]);
-    this.indexBytes += shard.byteLength - (old === EMPTY_SHARD ? 0 : old.byteLength);
-    this.shards[shardIndex] = shard;
+    const { shards } = this;
+    const old = shards[shardIndex];
+    const newShard = (words: number): Int32Array => {
+      this.indexBytes += 4 * words;
+      return new Int32Array(words);
+    };
+    if (!this.isShared) shards[shardIndex] = newShard(2 * old.length);
+    else if (old.length < SHARED_WORDS_MAX) shards.fill(newShard(2 * old.length));
+    else {
+      this.isShared = false;
+      for (const [index, size] of this.shardSizes.entries()) {
+        let words = (2 * SHARED_WORDS_MAX) / SHARDS;
+        while (isCrowded(size, words)) words *= 2;
+        shards[index] = newShard(words);
+      }
+    }
+    for (let at = 0; at < old.length; at += 2)
+      if (old[at + 1] !== 0) place(shards[old[at] >>> 24], old[at], old[at + 1]);
+    this.indexBytes -= old.byteLength;
   }
 
   isUsed(row: number): boolean {
@@ -167,6 +187,9 @@ export class KeyedRows {
     this.vacant = row;
   }
 }
+
+/** More than three quarters full, at two words an entry. */
+const isCrowded = (entries: number, words: number): boolean => entries * 8 > words * 3;
 
 function place(shard: Int32Array, hash: number, entry: number): void {
   const mask = shard.length - 2;

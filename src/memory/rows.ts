@@ -1,6 +1,6 @@
 import { Slots } from "./heap.js";
 
-const PAGE_SLOTS = 1 << 15;
+const PAGE_SLOTS = 1 << 17;
 
 /** Fixed-width rows by number, in pages that never move. A page appears, zeroed, when first touched. */
 export class Rows {
