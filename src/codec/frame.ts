@@ -32,7 +32,7 @@ export const enum Format {
 
 export const enum Frame {
   LengthBytes = 4,
-  OpcodeAt = 4,
+  OpcodeAt = LengthBytes,
   FormatAt = 6,
   HeaderBytes = 7,
   /** What `length` counts beside the payload. */

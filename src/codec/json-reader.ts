@@ -25,7 +25,7 @@ export const enum Char {
   CloseMap = 0x7d,
   Delete = 0x7f,
   /** Setting this bit lowers the case of a letter. */
-  LowerCase = 0x20,
+  LowerCase = 1 << 5,
 }
 
 const enum Word {

@@ -9,7 +9,7 @@ import { encodeText } from "../core/text.js";
 export const enum Internal {
   First = 0x8000,
   /** `[f64 epoch ms]`: the arrival time of the commands that follow. */
-  Time = 0x8000,
+  Time = First,
   /** `[u16 name length][event name][fields]` */
   PushFields = 0x8010,
   /** `[u16 name length][event name][a list of events, or JSON Lines]` */

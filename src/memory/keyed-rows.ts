@@ -36,7 +36,7 @@ export class KeyedRows {
   /** One past the highest row ever used. */
   extent = 0;
   private readonly heap: Heap;
-  private readonly shards: Int32Array[] = new Array<Int32Array>(SHARDS).fill(
+  private readonly shards: Int32Array[] = Array.from<Int32Array>({ length: SHARDS }).fill(
     new Int32Array(SHARED_WORDS_MIN),
   );
   private readonly shardSizes = new Int32Array(SHARDS);

@@ -54,7 +54,7 @@ export interface Operator<S extends State = State, Config = unknown, P = Record<
   config?(params: ParamValues<P>): Config;
   /** The result's type: `T` stands for the input's, and `?` allows null. */
   returns: string;
-  read(state: S, f64: Float64Array, at: number, out: Output, params: ParamValues<P>): void;
+  read(this: void, state: S, f64: Float64Array, at: number, out: Output, params: ParamValues<P>): void;
   /** How far the result may be from the truth; exact if absent. */
   errorBound?: string;
   memory: string;
