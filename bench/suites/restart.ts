@@ -30,7 +30,9 @@ async function store(
 ): Promise<void> {
   const server = await startServer(name, { dataDir });
   const hasSnapshot = () =>
-    readdirSync(join(dataDir, "snapshots")).some((file) => /\.(bvs|snapshot)$/.test(file));
+    readdirSync(dataDir, { recursive: true, encoding: "utf8" }).some((file) =>
+      /\.(bvs|snapshot)$/.test(file),
+    );
   try {
     await fill(server, traffic);
     if (hasSnapshot()) throw new Error(`${name} took a snapshot before it had every event`);

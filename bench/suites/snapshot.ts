@@ -1,3 +1,4 @@
+import { monitorEventLoopDelay } from "node:perf_hooks";
 import { metric } from "../data-dir.js";
 import { Generator, type Phase } from "../load/generator.js";
 import { Traffic } from "../load/traffic.js";
@@ -17,6 +18,7 @@ const HEADINGS = {
   growingMs: "Longest wait ms: index growing",
   steadyMs: "steady",
   snapshotMs: "snapshot",
+  generatorMs: "Generator's longest pause ms",
   snapshotSeconds: "Snapshot s",
   snapshotMib: "Snapshot MiB",
 };
@@ -34,6 +36,8 @@ function waits(features: Features, settings: Settings): Trial<Waits> {
       await post(server, "/register", { nodes: traffic.workload.nodes });
       return Generator.use(server.tcpPort, traffic.tape, settings, async (load) => {
         await load.play({ seconds: WARM_UP_EVENTS / RATE, rate: RATE });
+        const pauses = monitorEventLoopDelay({ resolution: 1 });
+        pauses.enable();
         const growingMs = await longestWaitMs(load, { seconds: (ENTITIES - WARM_UP_EVENTS) / RATE });
         const steadyMs = await longestWaitMs(load, { seconds: settings.seconds });
         // The second snapshot removes the log that the first covers, and that is part of the work.
@@ -44,11 +48,19 @@ function waits(features: Features, settings: Settings): Trial<Waits> {
           snapshotMs = Math.max(snapshotMs, await longestWaitMs(load, { seconds: settings.seconds }));
           if (isDone) break;
         }
+        pauses.disable();
         await snapshots;
         await traffic.verify(server, load.sent);
         const snapshotSeconds = await metric(server, "beava_snapshot_last_duration_seconds");
         const snapshotMib = (await metric(server, "beava_snapshot_last_bytes")) / 2 ** 20;
-        return { growingMs, steadyMs, snapshotMs, snapshotSeconds, snapshotMib };
+        return {
+          growingMs,
+          steadyMs,
+          snapshotMs,
+          generatorMs: pauses.max / 1e6,
+          snapshotSeconds,
+          snapshotMib,
+        };
       });
     });
 }
@@ -57,7 +69,7 @@ export default {
   about:
     `The longest that any push waits for its synced ack, from when it was due, at ${formatFigure(RATE)} a second: ` +
     `while a table grows to ${formatFigure(ENTITIES)} entities, then with nothing else going on, then through two ` +
-    "snapshots. Freshet only, since beava cannot be asked for a snapshot.",
+    "snapshots. A pause of the generator counts as waiting too. Freshet only, since beava cannot be asked for a snapshot.",
   async run(settings) {
     if (!settings.servers.includes("freshet")) return [];
     const rows = [

@@ -80,7 +80,9 @@ export class DataDirectory {
   async claim(): Promise<() => Promise<void>> {
     await this.refuseBeavaData();
     const releases: (() => Promise<void>)[] = [];
-    const release = async () => void (await Promise.all(releases.map((each) => each())));
+    const release = async () => {
+      for (const each of releases) await each();
+    };
     try {
       for (const directory of this.directories) {
         await this.disk.makeDirectory(directory);

@@ -112,7 +112,7 @@ export class Store {
 
   /** Called a few times a second, with every applied command in the log. */
   async maintain(): Promise<void> {
-    const { snapshotLogBytes = 256 << 20 } = this.options;
+    const { snapshotLogBytes = 1 << 30 } = this.options;
     const now = performance.now();
     if (this.holdsErased) this.purgeAt = Math.min(this.purgeAt, now + this.purgeDelayMs);
     const grownBytes = this.log.position - this.base.position;

@@ -23,7 +23,7 @@ class Simulation {
   synced = 0;
   written = 0;
   /** The disk operations that have been asked for and not yet answered. */
-  waiting = [];
+  waiting: { operation: string; path: string; resolve(): void; reject(error: Error): void }[] = [];
   database = undefined;
 
   constructor(seed, seen, ignores) {
@@ -143,7 +143,7 @@ class Simulation {
     const { client, history, database } = this;
     const model = history.model.at(now);
     const { tables } = client.at(now).engine.registry;
-    assert.deepEqual([...tables.keys()].sort(), [...model.tables.keys()].sort());
+    assert.deepEqual(new Set(tables.keys()), new Set(model.tables.keys()));
     for (const [name, table] of model.tables) {
       for (const key of table.keys()) {
         const row = client.get(name, key.length > 1 ? key : (key[0] ?? ""));
@@ -227,7 +227,7 @@ class Simulation {
 }
 
 /** Runs one seed, and adds the kinds of trouble that it met to `seen`. `ignores` breaks the disk's promises. */
-export async function simulate(seed, seen = new Set(), ignores = undefined) {
+export async function simulate(seed, seen = new Set(), ignores?) {
   // With no real time anywhere, a seed repeats exactly. Each reading is a millisecond on, which ends any slice.
   let elapsedMs = 0;
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });

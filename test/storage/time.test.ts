@@ -15,7 +15,7 @@ function machine() {
       () => state.monotonic,
     ),
     step: (ms) => (state.wall += ms),
-    run(ms) {
+    run: (ms) => {
       state.wall += ms;
       state.monotonic += ms;
     },
