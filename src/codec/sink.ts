@@ -8,7 +8,11 @@ export class Sink {
   /** How many bytes are written. Lowering it takes the rest back. */
   at = 0;
 
-  constructor(capacity = 1024) {
+  private readonly onGrow: ((size: number) => void) | undefined;
+
+  /** `onGrow` may throw, to refuse growing to hold that many bytes. */
+  constructor(capacity = 1024, onGrow?: (size: number) => void) {
+    this.onGrow = onGrow;
     this.bytes = new Uint8Array(capacity);
     this.view = new DataView(this.bytes.buffer);
   }
@@ -20,6 +24,7 @@ export class Sink {
   }
 
   private grow(size: number): void {
+    this.onGrow?.(this.at + size);
     const bytes = new Uint8Array(Math.max(this.at + size, 2 * this.bytes.length));
     bytes.set(this.written());
     this.bytes = bytes;

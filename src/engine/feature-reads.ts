@@ -71,7 +71,7 @@ export class FeatureReads {
   }
 
   /** `{key: {feature: value}}` for a list of `keys`, and one `feature` or a list of `features`. */
-  getKeys(request: Tree, isOneFeature: boolean, out: Output, checkSize: () => void): void {
+  getKeys(request: Tree, isOneFeature: boolean, out: Output): void {
     const keys = strings(request, "keys");
     const { feature } = request as Record<string, Tree>;
     if (isOneFeature && typeof feature !== "string")
@@ -102,7 +102,6 @@ export class FeatureReads {
       out.beginMap(rows.length);
       for (const { selection, row } of rows) selection.write(row, out, true);
       out.endMap();
-      checkSize();
     }
     out.endMap();
   }

@@ -1,16 +1,15 @@
 /** Push commands: the envelope, one event or a batch, and reading features in the same step. */
 import { Format, Frame, frameEnd } from "../codec/frame.js";
 import { Char, JsonReader } from "../codec/json-reader.js";
-import { JsonWriter } from "../codec/json-writer.js";
 import { Names } from "../codec/names.js";
 import { MalformedError, type Reader, Shape } from "../codec/reader.js";
-import { Sink } from "../codec/sink.js";
 import { readTree, skipValue } from "../codec/tree.js";
 import { FreshetError } from "../core/errors.js";
 import { encodeText } from "../core/text.js";
 import { Kind, Value } from "../core/value.js";
 import { Openings } from "./openings.js";
 import { explainRefusal } from "./push-errors.js";
+import { ReadBack } from "./read-back.js";
 import type { Registry } from "./registry.js";
 import { invalidRequest, readFlag } from "./request.js";
 import type { Source } from "./source.js";
@@ -47,10 +46,7 @@ export class Pushes {
   /** Of the latest batch: how many events it had, and how many of those were duplicates. */
   count = 0;
   duplicates = 0;
-  /** Of the latest push: the rows that it asked for as JSON, or nothing. */
-  readonly features = new JsonWriter(new Sink());
-  /** Whether the sender of the next push may read features. */
-  mayRead = true;
+  readonly readBack = new ReadBack();
   readonly openings = new Openings();
   private readonly registry: Registry;
   private readonly text = new Value();
@@ -81,7 +77,8 @@ export class Pushes {
       }
       if (!this.isDecoded)
         this.decode(this.bodyAt < 0 ? NO_FIELDS.rewind() : this.seekBody(reader), this.source!);
-      if (this.wanted !== undefined) tables = this.wantedTables();
+      if (this.wanted !== undefined)
+        tables = this.readBack.tablesOf(this.wanted, this.source!, this.registry);
     } catch (error) {
       throw explainRefusal(error, reader, {
         isInBody: this.isInBody || source !== undefined,
@@ -91,10 +88,10 @@ export class Pushes {
     this.source!.admit();
     const { glue, dedupe } = this.source!;
     glue.evaluate();
-    if (tables !== undefined && this.readsBefore) this.writeFeatures(tables);
+    if (tables !== undefined && this.readsBefore) this.readBack.write(tables, this.fills);
     this.duplicateOf = dedupe === undefined ? 0 : dedupe.claim(sequence);
     if (this.duplicateOf === 0) glue.apply();
-    if (tables !== undefined && !this.readsBefore) this.writeFeatures(tables);
+    if (tables !== undefined && !this.readsBefore) this.readBack.write(tables, this.fills);
   }
 
   /**
@@ -163,7 +160,7 @@ export class Pushes {
     this.bodyAt = -1;
     this.isDecoded = this.readsBefore = this.fills = this.isInBody = false;
     this.wanted = undefined;
-    this.features.sink.at = 0;
+    this.readBack.sink.at = 0;
   }
 
   private seekBody(reader: Reader): Reader {
@@ -266,35 +263,6 @@ export class Pushes {
         throw invalidRequest("read", 'read is "before" or "after"');
       this.readsBefore = moment === "before";
     } else skipValue(reader);
-  }
-
-  private wantedTables(): Table[] {
-    const { wanted, text } = this;
-    if (!this.mayRead)
-      throw new FreshetError("forbidden", "get needs a token with the read scope", { status: 403 });
-    if (!Array.isArray(wanted) || wanted.some((name) => typeof name !== "string")) {
-      throw invalidRequest("get", "get must be a list of table names");
-    }
-    return [...new Set(wanted as string[])].map((name) => {
-      text.setString(name);
-      const table = this.registry.table(text);
-      const event = this.source!.plan.name;
-      if (table.plan.event === event) return table;
-      throw invalidRequest(
-        "get",
-        `${name} is fed by ${table.plan.event}, so a push of ${event} has no key for it`,
-      );
-    });
-  }
-
-  private writeFeatures(tables: Table[]): void {
-    const out = this.features.begin();
-    out.beginMap();
-    for (const table of tables) {
-      out.label(table.label);
-      table.write(table.key, table.all, this.fills, out);
-    }
-    out.endMap();
   }
 }
 

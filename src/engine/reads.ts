@@ -61,8 +61,7 @@ export class Reads {
     this.answer(reader, this.fills, out);
   }
 
-  /** `checkSize` throws once the reply has grown too large. */
-  batchGet(reader: Reader, out: Output, checkSize: () => void): void {
+  batchGet(reader: Reader, out: Output): void {
     let requestsAt = -1;
     let fillsAll = false;
     if (reader.shape() !== Shape.Map) throw invalidRequest("<body>", "expected an object with requests");
@@ -88,7 +87,6 @@ export class Reads {
         });
       }
       this.answerItem(reader, index, fillsAll, out);
-      checkSize();
     }
     out.endList();
     out.endMap();
@@ -107,7 +105,8 @@ export class Reads {
       if (status === 404) writeTree(out, { error: { code, message } });
       else
         throw new FreshetError(code, `requests[${index}]: ${message}`, {
-          path: `requests[${index}].${path}`,
+          status,
+          path: `requests[${index}]${path ? `.${path}` : ""}`,
         });
     }
     reader.at = end;

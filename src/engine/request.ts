@@ -5,6 +5,11 @@ import { Kind, Value } from "../core/value.js";
 export const invalidRequest = (path: string, reason: string): FreshetError =>
   new FreshetError("invalid_request", reason, { path });
 
+export const replyTooLarge = (bytesMax: number): FreshetError =>
+  new FreshetError("reply_too_large", `the reply would pass ${bytesMax} bytes; ask for less`, {
+    status: 413,
+  });
+
 const flag = new Value();
 
 /** Reads true or false. Null counts as false. */

@@ -60,10 +60,13 @@ export class Selection {
       if (page === undefined) scope.view(block.emptyRow, scope.offset);
       else scope.view(page.f64, block.rows.at(row) + scope.offset);
     }
-    for (let index = 0; index < features.length; index++) {
-      if (labelled) out.label(features[index].label);
-      features[index].write(out);
+    try {
+      for (let index = 0; index < features.length; index++) {
+        if (labelled) out.label(features[index].label);
+        features[index].write(out);
+      }
+    } finally {
+      for (let index = 0; index < views.length; index++) views[index].scope.endView();
     }
-    for (let index = 0; index < views.length; index++) views[index].scope.endView();
   }
 }

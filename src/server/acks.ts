@@ -27,7 +27,7 @@ export class Acks {
 
   push(sink: Sink, opcode: number): void {
     const { sequence, pushes } = this.engine;
-    if (pushes.duplicateOf === 0 && pushes.features.sink.at === 0) this.plain(sink, opcode, 1);
+    if (pushes.duplicateOf === 0 && pushes.readBack.sink.at === 0) this.plain(sink, opcode, 1);
     else this.write(sink, opcode, pushes.duplicateOf || sequence, pushes.duplicateOf !== 0, "");
   }
 
@@ -76,7 +76,7 @@ export class Acks {
 
   private write(sink: Sink, opcode: number, lsn: number, isReplay: boolean, more: string): void {
     const { version, pushes } = this.engine;
-    const rows = pushes.features.sink;
+    const rows = pushes.readBack.sink;
     const frame = beginFrame(sink, opcode, Format.Json);
     sink.text(`${LSN_START}${lsn},"idempotent_replay":${isReplay},"registry_version":${version}${more}`);
     if (rows.at > 0) {

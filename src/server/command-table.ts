@@ -19,10 +19,8 @@ export const { version: VERSION } = createRequire(import.meta.url)("../../packag
 export interface ReadContext {
   readonly engine: Engine;
   readonly tokens: Tokens;
-  /** Starts the reply frame and gives its writer. */
+  /** Starts the reply frame and gives its writer, which throws once the reply has grown too large. */
   reply(opcode: Opcode, format?: Format): Output;
-  /** Throws if the reply has grown too large. */
-  readonly checkReplySize: () => void;
 }
 
 export const enum Effect {
@@ -72,7 +70,7 @@ const admin = (effect: Effect, formats = BOTH): Command => ({
 const getKeys = (isOneFeature: boolean) =>
   read(Access.Read, BOTH, (context, request) => {
     const out = context.reply(Opcode.Result, request.format);
-    context.engine.featureReads.getKeys(readDocument(request), isOneFeature, out, context.checkReplySize);
+    context.engine.featureReads.getKeys(readDocument(request), isOneFeature, out);
   });
 
 const get = read(Access.Read, BOTH, (context, request) =>
@@ -80,7 +78,7 @@ const get = read(Access.Read, BOTH, (context, request) =>
 );
 
 const batchGet = read(Access.Read, BOTH, (context, request) =>
-  context.engine.reads.batchGet(request, context.reply(Opcode.Result), context.checkReplySize),
+  context.engine.reads.batchGet(request, context.reply(Opcode.Result)),
 );
 
 const getByName = read(Access.Read, JSON_ONLY, (context, request) => {

@@ -8,6 +8,7 @@ import { FreshetError } from "../core/errors.js";
 import type { Output } from "../core/output.js";
 import { Internal } from "../engine/command.js";
 import type { Engine } from "../engine/engine.js";
+import { replyTooLarge } from "../engine/request.js";
 import type { Database } from "../storage/database.js";
 import { type Reporter, silent } from "../storage/reporter.js";
 import { Access, accessDenied, type Caller, Tokens } from "./access.js";
@@ -39,7 +40,12 @@ export class Commands implements ReadContext {
   readonly traffic = new Traffic();
   private readonly options: CommandOptions;
   private readonly acks: Acks;
-  private readonly sink = new Sink(2 * RUN_REPLY_BYTES);
+  /** Only a read may be refused for the size of its reply: by then a write has been applied. */
+  private isReading = false;
+  private readonly sink: Sink = new Sink(
+    2 * RUN_REPLY_BYTES,
+    (end) => this.isReading && this.checkReplySize(end),
+  );
   private readonly json = new JsonWriter(this.sink);
   private readonly msgpack = new MsgpackWriter(this.sink);
   /** Where the reply being written starts. */
@@ -144,9 +150,14 @@ export class Commands implements ReadContext {
     end: number,
     replies: Replies,
   ): void {
-    command.read!(this, this.engine.payload(bytes, start, end), caller);
+    this.isReading = true;
+    try {
+      command.read!(this, this.engine.payload(bytes, start, end), caller);
+    } finally {
+      this.isReading = false;
+    }
     endFrame(this.sink, this.replyStart);
-    this.checkReplySize();
+    this.checkReplySize(this.sink.at);
     replies.readCount++;
   }
 
@@ -161,7 +172,7 @@ export class Commands implements ReadContext {
   ): void {
     const { sink, engine, traffic } = this;
     const { pushes } = engine;
-    pushes.mayRead = (caller.access & Access.Read) !== 0;
+    pushes.readBack.isAllowed = (caller.access & Access.Read) !== 0;
     if (command.effect === Effect.Snapshot) replies.awaited = this.database.snapshot();
     else this.database.write(bytes, start, end);
     if (command.effect === Effect.Push) {
@@ -196,13 +207,10 @@ export class Commands implements ReadContext {
   }
 
   /** Clients refuse a reply beyond the frame limit, so they get an error that they can read instead. */
-  readonly checkReplySize = (): void => {
+  private checkReplySize(end: number): void {
     const bytesMax = Math.max(this.payloadBytesMax, Frame.PayloadBytesMax);
-    if (this.sink.at - this.replyStart - Frame.HeaderBytes <= bytesMax) return;
-    throw new FreshetError("reply_too_large", `the reply would pass ${bytesMax} bytes; ask for less`, {
-      status: 413,
-    });
-  };
+    if (end - this.replyStart - Frame.HeaderBytes > bytesMax) throw replyTooLarge(bytesMax);
+  }
 
   private badLength(payloadBytes: number): FreshetError {
     const [declared, limit] = [payloadBytes + Frame.Overhead, this.payloadBytesMax + Frame.Overhead];

@@ -5,6 +5,7 @@ import { MsgpackWriter } from "../../codec/msgpack-writer.js";
 import type { Sink } from "../../codec/sink.js";
 import { writeTree } from "../../codec/tree.js";
 import { parseDuration } from "../../core/duration.js";
+import { FreshetError } from "../../core/errors.js";
 import { Literal } from "../../core/literal.js";
 import { encodeText } from "../../core/text.js";
 import { Value } from "../../core/value.js";
@@ -29,7 +30,7 @@ interface AckReply {
   idempotent_replay: boolean;
   count: number;
   duplicates?: number;
-  features: Record<string, Row>;
+  features: Record<string, Row> | null;
 }
 
 abstract class EventCommand {
@@ -148,6 +149,13 @@ export class PushAndGet extends EventCommand implements Command<PushAndGetInput,
 
   read(bytes: Uint8Array, start: number, end: number, { tables }: PushAndGetInput): AckWithRows {
     const { idempotent_replay: duplicate, features } = parseReply<AckReply>(bytes, start, end);
+    if (features === null) {
+      throw new FreshetError(
+        "reply_too_large",
+        "the event was pushed, but its rows are too large for a reply",
+        { status: 413 },
+      );
+    }
     for (const table of tables) {
       if (typeof table !== "string") features[table.name] = typedRow(table, features[table.name]);
     }
