@@ -4,8 +4,7 @@ import { isIP } from "node:net";
 import { parseDuration } from "../core/duration.js";
 import { quote } from "../core/errors.js";
 import { Tokens } from "../server/access.js";
-import { isLoopback } from "../server/http.js";
-import { type Address, formatAddress } from "../server/listener.js";
+import { type Address, formatAddress, isLoopback } from "../server/listener.js";
 import type { ServerOptions } from "../server/server.js";
 import { dataPaths } from "../storage/directory.js";
 import { CommandError, ExitCode } from "./failure.js";
@@ -103,12 +102,35 @@ async function readText(path: string): Promise<string> {
 async function readYaml(path: string | undefined): Promise<Map<string, string>> {
   const source = path === undefined ? "" : await readText(path);
   if (source.trim() === "") return new Map();
-  const { parseDocument } = await import("yaml");
-  const document = parseDocument(source);
+  const { isMap, parseDocument } = await import("yaml");
+  // Every value stays text, so that a token made of digits keeps them all.
+  const document = parseDocument(source, { schema: "failsafe", customTags: ["null"] });
   // The library's message goes on to quote the line, which may hold a token.
   if (document.errors.length > 0) throw usageError(`${path}: ${document.errors[0].message.split(":\n")[0]}`);
-  return new Map(flatten(document.toJS(), ""));
+  if (document.contents !== null && !isMap(document.contents))
+    throw usageError(`${path}: expected settings, such as "log_level: warn"`);
+  try {
+    return new Map(flatten(document.toJS(), ""));
+  } catch {
+    throw usageError(`${path}: a value that starts with * needs quotes, unless it names an anchor`);
+  }
 }
+
+async function readTls(certPath: string, keyPath: string): Promise<ServerOptions["tls"]> {
+  const tls = { cert: await readText(certPath), key: await readText(keyPath) };
+  const { createPrivateKey, X509Certificate } = await import("node:crypto");
+  const problem = `${certPath} and ${keyPath} must be a PEM certificate and its unencrypted key`;
+  try {
+    if (new X509Certificate(tls.cert).checkPrivateKey(createPrivateKey(tls.key))) return tls;
+  } catch (error) {
+    throw usageError(`${problem}: ${(error as Error).message}`);
+  }
+  throw usageError(`${problem}: the key belongs to another certificate`);
+}
+
+/** The client commands read these, so a shell that starts a server may well have them. */
+const CLIENT_VARIABLES = ["FRESHET_URL", "FRESHET_TOKEN"];
+const PREFIXES = ["FRESHET_", "BEAVA_"];
 
 export type Flags = Record<string, string | boolean | undefined>;
 
@@ -122,18 +144,19 @@ export interface Config {
 export async function loadConfig(flags: Flags, environment: NodeJS.ProcessEnv): Promise<Config> {
   const yaml = await readYaml(flags.config as string | undefined);
   const unusedKeys = new Set(yaml.keys());
-  const unusedVariables = new Set(Object.keys(environment).filter((name) => name.startsWith("BEAVA_")));
+  const unusedVariables = new Set(
+    Object.keys(environment).filter(
+      (name) => PREFIXES.some((prefix) => name.startsWith(prefix)) && !CLIENT_VARIABLES.includes(name),
+    ),
+  );
 
   /** `variable` is read with the prefix FRESHET_ and then BEAVA_. */
   function setting<T>(form: Form<T>, flag: string, variable = "", key = ""): T | undefined {
     unusedKeys.delete(key);
-    unusedVariables.delete(`BEAVA_${variable}`);
+    for (const prefix of PREFIXES) unusedVariables.delete(prefix + variable);
     const given = [
       [`--${flag}`, flags[flag.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase())]],
-      ...["FRESHET_", "BEAVA_"].map((prefix) => [
-        prefix + variable,
-        environment[prefix + variable] || undefined,
-      ]),
+      ...PREFIXES.map((prefix) => [prefix + variable, environment[prefix + variable] || undefined]),
       [`${key} in ${flags.config}`, yaml.get(key)],
     ].find(([, value]) => value !== undefined);
     if (given === undefined) return undefined;
@@ -150,11 +173,17 @@ export async function loadConfig(flags: Flags, environment: NodeJS.ProcessEnv): 
   };
   const tcp = setting(address, "tcp-addr") ?? tcpByParts;
   const dataDir = setting(text, "data-dir", "DATA_DIR", "data_dir");
-  const walDir = setting(text, "", "WAL_DIR", "durability.wal_dir");
-  const snapshotDir = setting(text, "", "SNAPSHOT_DIR", "durability.snapshot_dir");
-  const paths = dataDir
-    ? dataPaths(dataDir)
-    : { walDir: walDir ?? "beava-wal", snapshotDir: snapshotDir ?? "beava-snapshots" };
+  const defaults = dataDir ? dataPaths(dataDir) : { walDir: "beava-wal", snapshotDir: "beava-snapshots" };
+  /** A directory of its own wins over the data directory, unless that was given with a higher priority. */
+  function directory(variable: string, key: string): string | undefined {
+    const path = setting(text, "", variable, key);
+    const isOutranked = flags.dataDir || (setting(text, "", "DATA_DIR") && !setting(text, "", variable));
+    return isOutranked ? undefined : path;
+  }
+  const paths = {
+    walDir: directory("WAL_DIR", "durability.wal_dir") ?? defaults.walDir,
+    snapshotDir: directory("SNAPSHOT_DIR", "durability.snapshot_dir") ?? defaults.snapshotDir,
+  };
   const cert = setting(text, "tls-cert", "TLS_CERT", "tls.cert");
   const key = setting(text, "tls-key", "TLS_KEY", "tls.key");
   if ((cert === undefined) !== (key === undefined))
@@ -179,9 +208,10 @@ export async function loadConfig(flags: Flags, environment: NodeJS.ProcessEnv): 
     snapshotLogBytes: setting(size, "", "SNAPSHOT_LOG_BYTES", "durability.snapshot_log_bytes"),
     purgeDelayMs: setting(timeout, "", "PURGE_DELAY", "durability.purge_delay"),
     connectionsMax: setting(integer(1, 1_000_000), "max-connections", "MAX_CONNECTIONS", "max_connections"),
+    bufferedBytesMax: setting(size, "", "MAX_BUFFERED", "max_buffered"),
     idleTimeoutMs: setting(timeout, "idle-timeout", "IDLE_TIMEOUT", "idle_timeout"),
     stallTimeoutMs: setting(timeout, "stall-timeout", "STALL_TIMEOUT", "stall_timeout"),
-    tls: cert && key ? { cert: await readText(cert), key: await readText(key) } : undefined,
+    tls: cert && key ? await readTls(cert, key) : undefined,
     tokens,
   };
   const logLevel = setting(level, "log-level", "LOG_LEVEL", "log_level") ?? "info";

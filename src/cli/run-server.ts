@@ -1,4 +1,3 @@
-import { pino } from "pino";
 import { Opcode } from "../codec/frame.js";
 import { call } from "../server/call.js";
 import { VERSION } from "../server/command-table.js";
@@ -6,6 +5,7 @@ import type { Commands } from "../server/commands.js";
 import { startServer } from "../server/server.js";
 import { type Flags, loadConfig } from "./config.js";
 import { CommandError, describeFailure, ExitCode } from "./failure.js";
+import { createLog } from "./log.js";
 import { stopSignal } from "./serve.js";
 
 export async function runServer(pipeline: string | undefined, flags: Flags): Promise<void> {
@@ -13,14 +13,9 @@ export async function runServer(pipeline: string | undefined, flags: Flags): Pro
     throw new CommandError("--watch and --force need a pipeline file", ExitCode.usage);
   }
   const { server: options, logLevel, ignored } = await loadConfig(flags, process.env);
-  const formatters = { level: (level: string) => ({ level }) };
-  const timestamp = () => `,"timestamp":"${new Date().toISOString()}"`;
-  const log = pino(
-    { level: logLevel, base: undefined, messageKey: "message", formatters, timestamp },
-    process.stdout,
-  );
+  const log = createLog(logLevel);
   // Launchers wait for the bound lines, so those are printed at every level.
-  const announcer = log.child({}, { level: "info" });
+  const announcer = createLog("info");
   if (ignored.length > 0)
     log.warn({ kind: "config.ignored", settings: ignored }, "these settings mean nothing to Freshet");
 

@@ -32,11 +32,14 @@ export function addServeCommand(program: Command): void {
     });
 }
 
-/** Resolves at the first SIGINT or SIGTERM. A second one ends the process at once. */
+/** Under npm, one Ctrl-C arrives twice: from the terminal, and passed on by npm. */
+const SIGNAL_ECHO_MS = 500;
+
+/** Resolves at the first SIGINT or SIGTERM. A later one ends the process at once. */
 export function stopSignal(): Promise<string> {
   return new Promise((resolve) => {
     const stop = (signal: string) => {
-      process.off("SIGINT", stop).off("SIGTERM", stop);
+      setTimeout(() => process.off("SIGINT", stop).off("SIGTERM", stop), SIGNAL_ECHO_MS).unref();
       resolve(signal);
     };
     process.on("SIGINT", stop).on("SIGTERM", stop);

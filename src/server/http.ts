@@ -1,40 +1,10 @@
-/** What the data and admin HTTP listeners share: connections, who may call, and JSON replies. */
+/** What the data and admin HTTP listeners share: who may call, and how a request finds its handler. */
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
-import { BlockList, isIP } from "node:net";
-import type { Duplex } from "node:stream";
-import { encodeJson } from "../codec/tree.js";
+import type { Socket } from "node:net";
 import { FreshetError, quote } from "../core/errors.js";
-import type { Access, Tokens } from "./access.js";
-import { errorBody } from "./errors.js";
-import { type Address, listen, type Listener, type ListenerOptions } from "./listener.js";
-
-const LOOPBACK = new BlockList();
-LOOPBACK.addSubnet("127.0.0.0", 8);
-LOOPBACK.addAddress("::1", "ipv6");
-
-export const isLoopback = (ip: string): boolean => LOOPBACK.check(ip, isIP(ip) === 6 ? "ipv6" : "ipv4");
-
-export function send(
-  response: ServerResponse,
-  status: number,
-  body: Uint8Array,
-  headers: string[] = [],
-): void {
-  response.writeHead(status, [
-    "Content-Type",
-    "application/json",
-    "Content-Length",
-    String(body.length),
-    ...headers,
-  ]);
-  response.end(body);
-}
-
-export function sendError(response: ServerResponse, error: FreshetError, headers: string[] = []): void {
-  if (error.status === 401) headers = [...headers, "WWW-Authenticate", 'Bearer realm="freshet"'];
-  const version = error.status === 415 ? 0 : undefined;
-  send(response, error.status, encodeJson(errorBody(error, { version })), headers);
-}
+import { Access, type Tokens } from "./access.js";
+import { Exchange, HttpConnection, turnAway } from "./http-connection.js";
+import { type Address, isLoopback, listen, type Listener, type ListenerOptions } from "./listener.js";
 
 /** The request's path without its query and trailing slashes. */
 export function pathOf({ url = "" }: IncomingMessage): string {
@@ -46,21 +16,19 @@ export function pathOf({ url = "" }: IncomingMessage): string {
 export const notFound = ({ url }: IncomingMessage): FreshetError =>
   new FreshetError("not_found", "there is no such route", { status: 404, path: url });
 
-export function refuseMethod(
-  { url, method }: IncomingMessage,
-  response: ServerResponse,
-  allowed: string,
-): void {
+export function refuseMethod(exchange: Exchange, allowed: string): void {
+  const { url, method } = exchange.request;
   const error = new FreshetError("method_not_allowed", `this route takes ${allowed}`, {
     status: 405,
     path: url,
     extra: { method },
   });
-  sendError(response, error, ["Allow", allowed]);
+  exchange.refuse(error, ["Allow", allowed]);
 }
 
 /** From `Authorization: Bearer T`, or Basic with T as the password. */
 export function accessOf({ headers }: IncomingMessage, tokens: Tokens): Access {
+  if (!tokens.areRequired) return Access.All;
   const [, scheme, credential] = /^(bearer|basic) +(\S+)$/i.exec(headers.authorization ?? "") ?? [];
   if (scheme?.toLowerCase() !== "basic") return tokens.accessOf(credential);
   const pair = Buffer.from(credential, "base64").toString();
@@ -83,52 +51,71 @@ function foreignPage({ headers }: IncomingMessage, isOpenOnLoopback: boolean): F
   return new FreshetError("forbidden_host", reason, { status: 403 });
 }
 
-function refuseBadHttp(error: NodeJS.ErrnoException, socket: Duplex): void {
-  if (!socket.writable || error.code === "ECONNRESET") return void socket.destroy();
-  const statuses: Record<string, string> = {
-    HPE_HEADER_OVERFLOW: "431 Request Header Fields Too Large",
-    ERR_HTTP_REQUEST_TIMEOUT: "408 Request Timeout",
-  };
-  const body = JSON.stringify(errorBody(new FreshetError("http_protocol_error", error.message)));
-  const head = `HTTP/1.1 ${statuses[error.code ?? ""] ?? "400 Bad Request"}\r\nConnection: close\r\nContent-Type: application/json`;
-  socket.end(`${head}\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`, () => socket.destroy());
+export interface HttpOptions extends ListenerOptions {
+  name: "http" | "admin";
+  tokens: Tokens;
+  onRefusal?: (error: FreshetError) => void;
 }
 
 export async function listenHttp(
-  handle: (request: IncomingMessage, response: ServerResponse) => void,
+  handle: (exchange: Exchange) => void,
   address: Address,
-  options: ListenerOptions & { tokens: Tokens },
+  options: HttpOptions,
 ): Promise<Listener> {
-  const { tls, idleTimeoutMs, stallTimeoutMs } = options;
+  const { name, tls, connections, onRefusal = () => {} } = options;
+  const { stallTimeoutMs } = connections.limits;
   const isOpenOnLoopback = !options.tokens.areRequired && isLoopback(address.host);
-  const guarded = (request: IncomingMessage, response: ServerResponse) => {
+  const bySocket = new WeakMap<object, HttpConnection>();
+
+  function accept(socket: Socket): void {
+    const connection = new HttpConnection(socket, connections, onRefusal);
+    bySocket.set(socket, connection);
+    connections.add(name, connection);
+  }
+
+  function serve(request: IncomingMessage, response: ServerResponse, expectsContinue = false): void {
+    const connection = bySocket.get(request.socket)!;
+    if (connection.isLeaving) return turnAway(response);
+    const exchange = new Exchange(request, response, connection);
+    if (connection.isLeaving) return exchange.finish();
+    exchange.expectsContinue = expectsContinue;
     const refusal = foreignPage(request, isOpenOnLoopback);
-    if (refusal === undefined) handle(request, response);
-    else sendError(response, refusal);
-  };
+    if (refusal === undefined) handle(exchange);
+    else exchange.refuse(refusal);
+  }
+
+  function refuseBadHttp({ code = "", message }: NodeJS.ErrnoException, socket: Socket): void {
+    const connection = bySocket.get(socket);
+    const hasStalled = code === "ERR_HTTP_REQUEST_TIMEOUT";
+    if (connection === undefined || !(hasStalled || code.startsWith("HPE_"))) return void socket.destroy();
+    if (connection.isLeaving) return;
+    if (hasStalled) return connections.dropStalled(connection);
+    const status = code === "HPE_HEADER_OVERFLOW" ? 431 : 400;
+    const error = new FreshetError("http_protocol_error", message, { status });
+    onRefusal(error);
+    // The whole requests that came before the fault are still on their way to their handlers.
+    setImmediate(() => connections.dismiss(connection, error));
+  }
+
   const settings = {
-    keepAliveTimeout: idleTimeoutMs,
+    // Node's idle timeout would make a timer for each request; `connections` needs none.
+    keepAliveTimeout: 0,
     headersTimeout: stallTimeoutMs,
     requestTimeout: stallTimeoutMs,
-    connectionsCheckingInterval: Math.ceil(Math.min(1000, stallTimeoutMs / 4)),
+    connectionsCheckingInterval: connections.checkIntervalMs,
     requireHostHeader: false,
+    keepAlive: true,
+    keepAliveInitialDelay: 60_000,
   };
   const server = tls
-    ? (await import("node:https")).createServer(
-        { ...settings, ...tls, handshakeTimeout: stallTimeoutMs },
-        guarded,
-      )
-    : createServer(settings, guarded);
-  // A client that closes its side after its last request still gets its replies.
-  Object.assign(server, { httpAllowHalfOpen: true, timeout: stallTimeoutMs });
+    ? (await import("node:https")).createServer({ ...settings, ...tls, handshakeTimeout: stallTimeoutMs })
+    : createServer(settings);
+  // A client that closes its side after its last request still gets its replies. So does one whose replies
+  // are queued when the server stops, which Node would take for idle.
+  Object.assign(server, { httpAllowHalfOpen: true, allowHalfOpen: true, closeIdleConnections() {} });
+  server.on(tls ? "secureConnection" : "connection", accept);
+  server.on("request", serve);
+  server.on("checkContinue", (request, response) => serve(request, response, true));
   server.on("clientError", refuseBadHttp);
-  let timer: NodeJS.Timeout | undefined;
-  return listen(server, address, {
-    max: options.connectionsMax,
-    drain: () => (timer = setInterval(() => server.closeIdleConnections(), 10)),
-    destroy() {
-      clearInterval(timer);
-      server.closeAllConnections();
-    },
-  });
+  return listen(server, address, options);
 }

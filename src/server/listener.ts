@@ -1,5 +1,6 @@
 import { once } from "node:events";
-import type { AddressInfo, Server } from "node:net";
+import { type AddressInfo, BlockList, isIP, type Server, type Socket } from "node:net";
+import type { Connections } from "./connections.js";
 
 export interface Address {
   host: string;
@@ -9,33 +10,37 @@ export interface Address {
 export interface ListenerOptions {
   /** PEM text. With it, the listener speaks only TLS. */
   tls?: { cert: string; key: string };
-  connectionsMax: number;
-  /** A connection with nothing to do is closed after this. 0 keeps it for good. */
-  idleTimeoutMs: number;
-  /** A client that stops in the middle of a request, or stops reading, is dropped after this. */
-  stallTimeoutMs: number;
+  connections: Connections;
 }
 
 export interface Listener {
   /** `ip:port` as it was really bound. */
   address: string;
-  /** Stops taking requests, and resolves once those under way are answered. */
-  close(): Promise<void>;
+  /** Takes no more connections. Once `drained` resolves, it ends those that never finished a TLS handshake. */
+  close(drained: Promise<void>): Promise<void>;
 }
 
-/** How long a client may take to collect its last replies when the server stops. */
-const SHUTDOWN_GRACE_MS = 2000;
+/** This many connections past the limit are told why they are refused. Further ones are just closed. */
+const REFUSED_CONNECTIONS_MAX = 256;
+
+const LOOPBACK = new BlockList();
+LOOPBACK.addSubnet("127.0.0.0", 8);
+LOOPBACK.addAddress("::1", "ipv6");
+
+export const isLoopback = (ip: string): boolean => LOOPBACK.check(ip, isIP(ip) === 6 ? "ipv6" : "ipv4");
 
 export const formatAddress = ({ host, port }: Address): string =>
   `${host.includes(":") ? `[${host}]` : host}:${port}`;
 
-/** `drain` asks every connection to finish, and `destroy` ends those that have not. */
 export async function listen(
   server: Server,
   address: Address,
-  connections: { max: number; drain(): void; destroy(): void },
+  { connections }: ListenerOptions,
 ): Promise<Listener> {
-  server.maxConnections = connections.max;
+  const accepted = new Set<Socket>();
+  server.maxConnections = connections.limits.connectionsMax + REFUSED_CONNECTIONS_MAX;
+  server.on("drop", () => connections.dropped.too_many_connections++);
+  server.on("connection", (socket) => accepted.add(socket.on("close", () => accepted.delete(socket))));
   try {
     await once(server.listen({ ...address, backlog: 4096 }), "listening");
   } catch (error) {
@@ -48,16 +53,10 @@ export async function listen(
   const bound = server.address() as AddressInfo;
   return {
     address: formatAddress({ host: bound.address, port: bound.port }),
-    async close() {
-      const closed = new Promise((resolve) => server.close(resolve));
-      connections.drain();
-      let timer: NodeJS.Timeout | undefined;
-      await Promise.race([
-        closed,
-        new Promise((resolve) => (timer = setTimeout(resolve, SHUTDOWN_GRACE_MS))),
-      ]);
-      clearTimeout(timer);
-      connections.destroy();
+    async close(drained) {
+      server.close();
+      await drained;
+      for (const socket of accepted) socket.destroy();
     },
   };
 }

@@ -4,6 +4,7 @@ import { Histogram } from "../core/histogram.js";
 import { measureTable } from "../engine/sizes.js";
 import type { Table } from "../engine/table.js";
 import type { Commands } from "./commands.js";
+import type { Connections } from "./connections.js";
 
 interface Sample {
   value: number;
@@ -25,7 +26,7 @@ function histogramSamples(name: string, histogram: Histogram, labels = {}): Samp
   ];
 }
 
-function describe({ database, traffic }: Commands): Registry {
+function describe({ database, traffic }: Commands, connections: Connections): Registry {
   const metrics = new Registry();
   const adder = (type: string) => (name: string, help: string, read: (name: string) => number | Sample[]) => {
     const get = () => {
@@ -109,14 +110,27 @@ function describe({ database, traffic }: Commands): Registry {
       Number(store.holdsErased),
     );
   }
-  gauge("freshet_tcp_connections", "Open TCP connections.", () => traffic.connections);
+  gauge("freshet_connections", "Open connections.", () =>
+    Object.entries(connections.open).map(([listener, { size }]) => ({ labels: { listener }, value: size })),
+  );
+  counter("freshet_connections_dropped_total", "Connections closed for passing a limit.", () =>
+    Object.entries(connections.dropped).map(([code, value]) => ({ labels: { code }, value })),
+  );
+  gauge(
+    "freshet_buffered_bytes",
+    "Requests not yet run and replies not yet taken.",
+    () => connections.bufferedBytes,
+  );
   collectDefaultMetrics({ register: metrics });
+  // These gauges are named like counters, which Prometheus's checker refuses. Each has a twin by type.
+  for (const kind of ["handles", "requests", "resources"])
+    metrics.removeSingleMetric(`nodejs_active_${kind}_total`);
   return metrics;
 }
 
 const registries = new WeakMap<Commands, Registry>();
 
-export function metricsOf(commands: Commands): Registry {
-  if (!registries.has(commands)) registries.set(commands, describe(commands));
+export function metricsOf(commands: Commands, connections: Connections): Registry {
+  if (!registries.has(commands)) registries.set(commands, describe(commands, connections));
   return registries.get(commands)!;
 }

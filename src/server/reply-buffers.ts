@@ -15,6 +15,10 @@ export function copyOfReplies(bytes: Uint8Array): Buffer {
   return copy;
 }
 
+/** The memory that a copy keeps from being freed. */
+export const footprintOf = (bytes: Buffer): number =>
+  bytes.length < POOLED_BYTES_MIN ? bytes.length : bytes.buffer.byteLength;
+
 /** Takes back a copy that nothing will read again. One that never comes back is simply collected. */
 export function recycleReplies(bytes: Buffer): void {
   if (bytes.length >= POOLED_BYTES_MIN && pooled.delete(bytes.buffer) && idle.length < POOLED_COUNT_MAX) {

@@ -1,14 +1,16 @@
 /** The HTTP data routes. Each turns its request into a frame for the command table. */
-import type { IncomingMessage, ServerResponse } from "node:http";
+import type { IncomingMessage } from "node:http";
 import { Format, Frame, Opcode } from "../codec/frame.js";
 import { encodeJson } from "../codec/tree.js";
 import { FreshetError } from "../core/errors.js";
 import { Internal, requestFrame } from "../engine/command.js";
 import { MalformedEventError } from "../engine/push-errors.js";
 import { Access, accessDenied } from "./access.js";
-import { sendHealth } from "./admin.js";
+import { HEALTH_PATHS, sendHealth } from "./admin.js";
 import type { Commands } from "./commands.js";
-import { accessOf, notFound, pathOf, refuseMethod, send, sendError } from "./http.js";
+import type { Exchange } from "./http-connection.js";
+import { accessOf, notFound, pathOf, refuseMethod } from "./http.js";
+import { footprintOf } from "./reply-buffers.js";
 import { Session } from "./session.js";
 
 interface Route {
@@ -22,7 +24,7 @@ interface Route {
 
 const post = (opcode?: number, alwaysSyncs = false): Route => ({ method: "POST", opcode, alwaysSyncs });
 
-const ROUTES = new Map<string, Route>([
+export const ROUTES = new Map<string, Route>([
   ["/ping", post(Opcode.Ping)],
   ["/register", post(Opcode.Register)],
   ["/push", post(Opcode.Push)],
@@ -37,7 +39,7 @@ const ROUTES = new Map<string, Route>([
   ["/pipeline", { method: "GET", opcode: Opcode.Pipeline }],
 ]);
 
-const EVENT_ROUTES = new Map<string, Route>([
+export const EVENT_ROUTES = new Map<string, Route>([
   ["push", post(Internal.PushFields)],
   ["push-sync", post(Internal.PushFields, true)],
   ["push-batch", post(Internal.PushList)],
@@ -80,80 +82,67 @@ function answer(
   access: Access,
   route: Route,
   frame: Uint8Array,
-  response: ServerResponse,
+  exchange: Exchange,
 ): void {
   const replies = commands.run({ access, isRoute: true }, frame);
   const isPush =
     route.opcode === Opcode.Push || route.opcode === Opcode.PushSync || route.opcode === Internal.PushFields;
   const isReplay = isPush && commands.database.engine.pushes.duplicateOf !== 0;
   replies.needsSync ||= route.alwaysSyncs === true;
+  exchange.holdReply(footprintOf(replies.bytes));
   commands.release(replies, () => {
     const { error, bytes } = replies;
     const body = bytes.subarray(Frame.HeaderBytes);
     if (error === undefined)
-      send(response, 200, body, isReplay ? ["X-Beava-Idempotent-Replay", "1"] : undefined);
+      exchange.send(200, body, isReplay ? ["X-Beava-Idempotent-Replay", "1"] : undefined);
     else if (error instanceof MalformedEventError && route.segments === undefined) {
       // Here the whole body is one JSON document, wherever in it the fault lies.
-      sendError(response, new FreshetError("invalid_json_body", error.message, { path: error.path }));
-    } else send(response, error.status, body);
+      exchange.sendError(new FreshetError("invalid_json_body", error.message, { path: error.path }));
+    } else exchange.send(error.status, body);
   });
 }
 
 /** Many independent requests in one: the body is request frames, and the reply is their reply frames. */
-function answerFrames(commands: Commands, access: Access, body: Buffer, response: ServerResponse): void {
+function answerFrames(commands: Commands, access: Access, body: Buffer, exchange: Exchange): void {
+  const { response, connection } = exchange;
   response.writeHead(200, { "Content-Type": "application/octet-stream" });
   const session = new Session(
     commands,
     { access, isRoute: false },
-    { write: (bytes) => response.write(bytes), setPaused() {}, end: () => response.end() },
+    {
+      write: (bytes, onSent) => response.write(bytes, onSent),
+      setPaused() {},
+      hold: (bytes) => exchange.holdReply(bytes),
+      isCrowded: () => connection.all.isCrowded,
+      end: () => response.end(),
+    },
   );
+  // The frames may be run bit by bit, and no later request may overtake them.
+  exchange.keepNextWaiting();
   response.on("drain", () => session.resume());
   session.receive(body);
   session.endInput();
 }
 
-function readBody(
-  request: IncomingMessage,
-  bytesMax: number,
-  done: (body: Buffer | undefined) => void,
-): void {
-  if (Number(request.headers["content-length"]) > bytesMax) return done(undefined);
-  const chunks: Buffer[] = [];
-  let size = 0;
-  request.on("data", (chunk: Buffer) => {
-    if (size > bytesMax) return;
-    if ((size += chunk.length) > bytesMax) done(undefined);
-    else chunks.push(chunk);
-  });
-  request.on("end", () => {
-    if (size <= bytesMax) done(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks));
-  });
-}
-
-export function serveData(commands: Commands, request: IncomingMessage, response: ServerResponse): void {
-  const refuse = (error: FreshetError) => {
-    commands.traffic.noteRefusal(error);
-    sendError(response, error);
-  };
+export function serveData(commands: Commands, exchange: Exchange): void {
+  const { request } = exchange;
   const path = pathOf(request);
-  if (path === "/health" || path === "/ready") return sendHealth(request, response, commands);
   const route = ROUTES.get(path) ?? routeWithSegments(path);
-  if (route === undefined) return refuse(notFound(request));
-  if (request.method !== route.method) return refuseMethod(request, response, route.method);
+  if (route === undefined)
+    return HEALTH_PATHS.includes(path) ? sendHealth(exchange, commands) : exchange.refuse(notFound(request));
+  if (request.method !== route.method) return refuseMethod(exchange, route.method);
   const access = accessOf(request, commands.tokens);
-  if (access === Access.None) return refuse(accessDenied(access, Access.Read));
+  if (access === Access.None) return exchange.refuse(accessDenied(access, Access.Read));
 
   const bytesMax = commands.payloadBytesMax + (route.opcode === undefined ? Frame.HeaderBytes : 0);
-  readBody(request, bytesMax, (body) => {
-    if (body === undefined)
-      return refuse(new FreshetError("body_too_large", `a body may have ${bytesMax} bytes`, { status: 413 }));
-    if (route.opcode === undefined) return answerFrames(commands, access, body, response);
+  exchange.withBody(bytesMax, (body) => {
+    if (route.opcode === undefined) return answerFrames(commands, access, body, exchange);
     let frame;
     try {
       frame = frameOf(route, request, body);
     } catch (error) {
-      return refuse(error as FreshetError);
+      return exchange.refuse(error as FreshetError);
     }
-    answer(commands, access, route, frame, response);
+    answer(commands, access, route, frame, exchange);
   });
 }

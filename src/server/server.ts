@@ -1,20 +1,25 @@
+import { Frame } from "../codec/frame.js";
 import { Database, type DatabaseOptions } from "../storage/database.js";
+import { silent } from "../storage/reporter.js";
 import { Tokens } from "./access.js";
 import { serveAdmin } from "./admin.js";
 import { type CommandOptions, Commands } from "./commands.js";
+import { type ConnectionLimits, Connections, type ListenerName } from "./connections.js";
+import { internalError } from "./errors.js";
 import { listenHttp } from "./http.js";
 import type { Address, Listener, ListenerOptions } from "./listener.js";
 import { serveData } from "./routes.js";
 import { listenTcp } from "./tcp.js";
 
-export interface ServerOptions extends DatabaseOptions, CommandOptions, Partial<ListenerOptions> {
+export interface ServerOptions
+  extends DatabaseOptions, CommandOptions, Partial<ConnectionLimits>, Pick<ListenerOptions, "tls"> {
   http: Address;
   /** Undefined leaves the TCP listener out. */
   tcp: Address | undefined;
   admin: Address;
   /** Runs after recovery, before any data request is taken. */
   prepare?: (commands: Commands) => Promise<void>;
-  onBound?: (listener: "http" | "tcp" | "admin", address: string) => void;
+  onBound?: (listener: ListenerName, address: string) => void;
 }
 
 export interface Server {
@@ -26,47 +31,60 @@ export interface Server {
   close(): Promise<void>;
 }
 
-export const LISTENER_DEFAULTS = {
-  connectionsMax: 10_000,
-  idleTimeoutMs: 86_400_000,
-  stallTimeoutMs: 60_000,
-};
+function limitsOf(options: ServerOptions): ConnectionLimits {
+  const {
+    connectionsMax = 10_000,
+    idleTimeoutMs = 86_400_000,
+    stallTimeoutMs = 60_000,
+    payloadBytesMax = Frame.PayloadBytesMax,
+    bufferedBytesMax = Math.max(256 << 20, 4 * payloadBytesMax),
+  } = options;
+  return { connectionsMax, idleTimeoutMs, stallTimeoutMs, bufferedBytesMax };
+}
 
 export async function startServer(options: ServerOptions): Promise<Server> {
-  const { tokens = new Tokens(), onBound } = options;
-  const settings = { ...LISTENER_DEFAULTS, ...options, tokens };
+  const { tokens = new Tokens(), reporter = silent, onBound } = options;
+  const connections = new Connections(limitsOf(options));
+  const settings = { ...options, tokens, connections };
   const listeners: Listener[] = [];
   let database: Database | undefined;
+  let closing: Promise<void> | undefined;
   let ready: Commands | undefined;
 
-  async function bind(name: "http" | "tcp" | "admin", binding: Promise<Listener>): Promise<string> {
+  async function bind(name: ListenerName, binding: Promise<Listener>): Promise<string> {
     const listener = await binding;
     listeners.push(listener);
     onBound?.(name, listener.address);
     return listener.address;
   }
 
-  async function close(): Promise<void> {
-    await Promise.all(listeners.splice(0).map((listener) => listener.close()));
+  async function stop(): Promise<void> {
+    const drained = connections.close();
+    await Promise.all(listeners.map((listener) => listener.close(drained)));
     await database?.close();
   }
+
+  const close = () => (closing ??= stop());
 
   try {
     // The admin listener comes first, so that probes can watch a long recovery.
     const admin = listenHttp(
-      (request, response) => void serveAdmin(ready, tokens, request, response),
+      (exchange) =>
+        void serveAdmin(exchange, ready, settings).catch((error: unknown) =>
+          exchange.refuse(internalError(error, reporter)),
+        ),
       options.admin,
-      settings,
+      { ...settings, name: "admin" },
     );
     const adminAddress = await bind("admin", admin);
     database = await Database.open(options);
     const commands = new Commands(database, settings);
     await options.prepare?.(commands);
-    const http = listenHttp(
-      (request, response) => serveData(commands, request, response),
-      options.http,
-      settings,
-    );
+    const http = listenHttp((exchange) => serveData(commands, exchange), options.http, {
+      ...settings,
+      name: "http",
+      onRefusal: (error) => commands.traffic.noteRefusal(error),
+    });
     const httpAddress = await bind("http", http);
     const tcpAddress = options.tcp && (await bind("tcp", listenTcp(commands, options.tcp, settings)));
     ready = commands;

@@ -1,20 +1,31 @@
-import { Frame } from "../codec/frame.js";
+import { Frame, Opcode } from "../codec/frame.js";
+import { encodeJson } from "../codec/tree.js";
+import type { FreshetError } from "../core/errors.js";
+import { requestFrame } from "../engine/command.js";
 import type { Caller } from "./access.js";
 import type { Commands } from "./commands.js";
+import { errorBody, protocolError } from "./errors.js";
 import type { Replies } from "./replies.js";
+import { footprintOf, recycleReplies } from "./reply-buffers.js";
 
 /** The byte stream that a session's frames travel on. */
 export interface Channel {
   /** Returns false once the peer is not keeping up; the owner then calls `resume` when it has. */
-  write(bytes: Buffer): boolean;
+  write(bytes: Uint8Array, onSent?: () => void): boolean;
   /** Stops or restarts calls to `receive`. */
   setPaused(isPaused: boolean): void;
+  /** Notes that the session holds this many more bytes of memory, or fewer. */
+  hold(bytes: number): void;
+  /** Whether memory is short, so that the session should not run ahead of the disk. */
+  isCrowded(): boolean;
   /** Every reply has been written. */
   end(): void;
 }
 
 /** Request and reply bytes that one session may have waiting for the disk. */
 const HELD_BYTES_MAX = 16 << 20;
+/** Roughly what a buffer takes beside its bytes, which matters when a request trickles in. */
+export const CHUNK_OVERHEAD_BYTES = 256;
 const NO_BYTES = Buffer.alloc(0);
 
 /** Most reads of a busy connection end inside a frame. Its start and the next read meet here. */
@@ -40,6 +51,12 @@ export class Session {
   private neededBytes: number = Frame.LengthBytes;
   private readonly held: { replies: Replies; size: number; isReleased: boolean }[] = [];
   private heldBytes = 0;
+  /** The memory of the replies that have not left, and all the memory that the channel has been told of. */
+  private unsentBytes = 0;
+  private reportedBytes = 0;
+  /** What to tell the client after the last reply. */
+  private farewell: FreshetError | undefined = undefined;
+  private isEnded = false;
   private isCongested = false;
   private isPaused = false;
   private isPumping = false;
@@ -51,9 +68,12 @@ export class Session {
     this.channel = channel;
   }
 
-  /** Whether part of a request, or a reply that the peer has not taken, is waiting. */
-  get isStalled(): boolean {
-    return this.isCongested || (this.receivedBytes > 0 && !this.isPaused);
+  get hasInput(): boolean {
+    return this.receivedBytes > 0;
+  }
+
+  get awaitsDisk(): boolean {
+    return this.held.length > 0;
   }
 
   /** The chunk is only borrowed. */
@@ -72,8 +92,9 @@ export class Session {
     this.pump();
   }
 
-  /** Drops the requests that have not been started, and ends once the others are answered. */
-  abandonInput(): void {
+  /** Drops the requests that have not been started, and ends once the others are answered, with `error` if given. */
+  abandonInput(error?: FreshetError): void {
+    this.farewell ??= error;
     this.chunks = [];
     this.receivedBytes = 0;
     this.endInput();
@@ -87,12 +108,45 @@ export class Session {
   private pump(): void {
     if (this.isPumping) return;
     this.isPumping = true;
-    const isBlocked = () => this.isCongested || this.heldBytes > HELD_BYTES_MAX;
-    while (this.receivedBytes >= this.neededBytes && !isBlocked()) this.answer();
+    while (this.receivedBytes >= this.neededBytes && !this.isBlocked()) this.answer();
     this.isPumping = false;
-    if (this.isPaused !== isBlocked()) this.channel.setPaused((this.isPaused = !this.isPaused));
-    if (this.isInputOver && this.held.length === 0 && this.receivedBytes < this.neededBytes)
-      this.channel.end();
+    if (this.isPaused !== this.isBlocked()) this.channel.setPaused((this.isPaused = !this.isPaused));
+    if (this.isInputOver && this.held.length === 0 && this.receivedBytes < this.neededBytes) this.end();
+    this.reportMemory();
+  }
+
+  private isBlocked(): boolean {
+    if (this.isInputOver && !this.hasInput) return false;
+    return (
+      this.isCongested || this.heldBytes > HELD_BYTES_MAX || (this.awaitsDisk && this.channel.isCrowded())
+    );
+  }
+
+  private reportMemory(): void {
+    const bytes = this.receivedBytes + this.chunks.length * CHUNK_OVERHEAD_BYTES + this.unsentBytes;
+    const growth = bytes - this.reportedBytes;
+    this.reportedBytes = bytes;
+    if (growth !== 0) this.channel.hold(growth);
+  }
+
+  private end(): void {
+    if (this.isEnded) return;
+    this.isEnded = true;
+    const error = this.hasInput
+      ? protocolError("frame_error", "the input ends inside a frame")
+      : this.farewell;
+    if (error !== undefined)
+      this.channel.write(requestFrame(Opcode.Error, encodeJson(errorBody(error, { status: error.status }))));
+    this.channel.end();
+  }
+
+  private send(bytes: Buffer): void {
+    const onSent = () => {
+      this.unsentBytes -= footprintOf(bytes);
+      recycleReplies(bytes);
+      this.reportMemory();
+    };
+    if (!this.channel.write(bytes, onSent)) this.isCongested = true;
   }
 
   private answer(): void {
@@ -100,7 +154,9 @@ export class Session {
     const replies = this.commands.run(this.caller, bytes);
     const rest = replies.isBroken ? NO_BYTES : bytes.subarray(replies.consumed);
     this.isInputOver ||= replies.isBroken;
-    this.chunks = rest.length === 0 ? [] : [rest.buffer === JOINT.buffer ? Buffer.from(rest) : rest];
+    // A few bytes must not keep a large request in memory.
+    const isCopied = rest.buffer === JOINT.buffer || 2 * rest.length < rest.buffer.byteLength;
+    this.chunks = rest.length === 0 ? [] : [isCopied ? Buffer.from(rest) : rest];
     this.receivedBytes = rest.length;
     // A length beyond the limit is refused as soon as it is seen, without waiting for its payload.
     const declared = rest.length < Frame.LengthBytes ? 0 : rest.readUInt32BE(0);
@@ -108,15 +164,19 @@ export class Session {
       Frame.LengthBytes + (declared - Frame.Overhead > this.commands.payloadBytesMax ? 0 : declared);
     if (replies.bytes.length === 0) return;
 
+    const footprint = footprintOf(replies.bytes);
     const entry = { replies, size: replies.consumed + replies.bytes.length, isReleased: false };
+    this.unsentBytes += footprint;
     this.held.push(entry);
     this.heldBytes += entry.size;
     this.commands.release(replies, () => {
+      // A failed sync has put errors in place of the acks.
+      this.unsentBytes += footprintOf(replies.bytes) - footprint;
       entry.isReleased = true;
       while (this.held[0]?.isReleased) {
         const { size, replies: next } = this.held.shift()!;
         this.heldBytes -= size;
-        if (!this.channel.write(next.bytes)) this.isCongested = true;
+        this.send(next.bytes);
       }
       this.pump();
     });

@@ -8,7 +8,6 @@ export class Traffic {
   readonly writeSeconds = new Histogram();
   readonly refusals = new Map<string, number>();
   events = 0;
-  connections = 0;
 
   note({
     startedAt,
