@@ -2,9 +2,7 @@
  * A command is a request frame that changes state. The log stores commands as they came, so a run of pushes
  * goes from the socket to the disk in one copy. These opcodes exist only inside the server and in its log.
  */
-import { beginFrame, endFrame, Format } from "../codec/frame.js";
-import { Sink } from "../codec/sink.js";
-import { encodeText } from "../core/text.js";
+import { Format, Frame } from "../codec/frame.js";
 
 export const enum Internal {
   First = 0x8000,
@@ -25,15 +23,14 @@ export function requestFrame(
   format = Format.Json,
   event?: string,
 ): Uint8Array {
-  const name = event === undefined ? undefined : encodeText(event).subarray(0, 0xffff);
-  const sink = new Sink(payload.length + (name?.length ?? 0) + 16);
-  const start = beginFrame(sink, opcode, format);
-  if (name !== undefined) {
-    sink.view.setUint16(sink.at, name.length);
-    sink.at += 2;
-    sink.append(name);
-  }
-  sink.append(payload);
-  endFrame(sink, start);
-  return sink.written();
+  const name = event === undefined ? undefined : Buffer.from(event).subarray(0, 0xffff);
+  const payloadAt = Frame.HeaderBytes + (name === undefined ? 0 : 2 + name.length);
+  // From Node's pool, since this runs for every HTTP request.
+  const frame = Buffer.allocUnsafe(payloadAt + payload.length);
+  frame.writeUInt32BE(frame.length - Frame.LengthBytes);
+  frame.writeUInt16BE(opcode, Frame.OpcodeAt);
+  frame[Frame.FormatAt] = format;
+  name?.copy(frame, frame.writeUInt16BE(name.length, Frame.HeaderBytes));
+  frame.set(payload, payloadAt);
+  return frame;
 }

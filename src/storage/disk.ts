@@ -35,6 +35,9 @@ const FLAGS = { read: "r", update: "r+", create: "w+" };
 const OWNER_ONLY_FILE = 0o600;
 const OWNER_ONLY_DIRECTORY = 0o700;
 
+/** How syncing fails on a directory that this process cannot have changed. */
+const NOT_OURS = ["EACCES", "EPERM", "EROFS", "EINVAL"];
+
 const writerTo = (handle: FileHandle) => async (bytes: Uint8Array, position: number) => {
   for (let done = 0; done < bytes.length;) {
     done += (await handle.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
@@ -43,13 +46,13 @@ const writerTo = (handle: FileHandle) => async (bytes: Uint8Array, position: num
 
 export const localDisk: Disk = {
   async makeDirectory(directory) {
-    const first = await mkdir(resolve(directory), { recursive: true, mode: OWNER_ONLY_DIRECTORY });
-    for (
-      let made = resolve(directory);
-      first !== undefined && made.length >= first.length;
-      made = dirname(made)
-    ) {
-      await this.syncDirectory(dirname(made));
+    await mkdir(directory, { recursive: true, mode: OWNER_ONLY_DIRECTORY });
+    // While it is empty it may be new, made by this process or by one that was killed before it got this far.
+    if ((await readdir(directory)).length > 0) return;
+    for (let path = resolve(directory); path !== dirname(path); path = dirname(path)) {
+      await this.syncDirectory(dirname(path)).catch((error: NodeJS.ErrnoException) => {
+        if (!NOT_OURS.includes(error.code!)) throw error;
+      });
     }
   },
 
