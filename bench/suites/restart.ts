@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type ServerName, startServer } from "../../scripts/servers.js";
 import { directoryBytes, withDataDir } from "../data-dir.js";
 import { Traffic } from "../load/traffic.js";
-import { post } from "../server.js";
+import { cpuSeconds, post } from "../server.js";
 import { compare, type Row, type Settings, type Suite } from "../suite.js";
 import { comparisonTable } from "../table.js";
 import { fill } from "../trials.js";
@@ -13,7 +13,7 @@ import { purchases, TEN_THOUSAND_USERS, WINDOWED_FEATURES } from "../workloads/p
 import { type Keys, uniformKeys } from "../workloads/random.js";
 import type { Features } from "../workloads/workload.js";
 
-type Restart = { seconds: number; diskBytes: number };
+type Restart = { seconds: number; cpu: number; diskBytes: number };
 
 const EVENTS = 1_000_000;
 /** beava acknowledges from memory, and needs a moment to write, or to tidy up after a snapshot. */
@@ -74,8 +74,9 @@ function row(
           try {
             await post(server, "/ping", {});
             const seconds = (performance.now() - startMs) / 1000;
+            const cpu = cpuSeconds(server.pid);
             await traffic.verify(server, EVENTS);
-            return { seconds, diskBytes };
+            return { seconds, cpu, diskBytes };
           } finally {
             await server.stop(settings.nodeArgs.length > 0 ? "SIGTERM" : "SIGKILL");
           }
@@ -102,6 +103,7 @@ export default {
       return [
         comparisonTable(await compare(rows, settings), [
           { heading: "Seconds", value: (sample) => sample.seconds, better: "lower" },
+          { heading: "CPU seconds", value: (sample) => sample.cpu, better: "lower" },
           { heading: "On disk MiB", value: (sample) => sample.diskBytes / 2 ** 20 },
         ]),
       ];
