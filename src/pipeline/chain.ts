@@ -12,8 +12,8 @@ import {
   operation,
 } from "./expression.js";
 import type { Constant } from "./parser.js";
-import type { ChainOp } from "./payload.js";
-import { located, refuse } from "./refusal.js";
+import { type ChainOp, PIPELINE_LIMITS } from "./payload.js";
+import { located, refuse, refuseShape } from "./refusal.js";
 
 /** The events of one source after some chain ops: which of them remain, and with what columns. */
 export interface Stream {
@@ -110,7 +110,12 @@ function columnsAfter(columns: Columns, op: Exclude<StreamOp, { op: "filter" }>,
 }
 
 export function applyOp(stream: Stream, op: StreamOp, path: string): Stream {
-  if (op.op !== "filter") return { ...stream, columns: columnsAfter(stream.columns, op, path) };
+  if (op.op !== "filter") {
+    const columns = columnsAfter(stream.columns, op, path);
+    if (columns.size > PIPELINE_LIMITS.columns)
+      refuseShape(path, `a chain may have ${PIPELINE_LIMITS.columns} columns`);
+    return { ...stream, columns };
+  }
   const filter = located(CODE, `${path}.expr`, () => {
     const condition = checkCondition(op.expr, stream.columns);
     return stream.filter === undefined ? condition : operation("and", "bool", stream.filter, condition);

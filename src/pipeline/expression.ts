@@ -35,10 +35,17 @@ export type Expression = { id: string; type: ValueType; depth: number } & (
 
 export type Columns = ReadonlyMap<string, Expression>;
 
-export class UnknownColumnError extends ExpressionError {}
+export class UnknownColumnError extends ExpressionError {
+  readonly column: string;
 
-/** Columns built on columns nest further than any one expression may. */
-const CHAIN_DEPTH_MAX = 2048;
+  constructor(name: string, columns: Columns) {
+    super(`unknown column ${quote(name)}; the columns here are ${quoteAll(columns.keys())}`);
+    this.column = name;
+  }
+}
+
+/** Columns built on columns nest further than any one expression may. The engine recurses this deep, on the stack. */
+export const CHAIN_DEPTH_MAX = 768;
 const ID_CHARS_MAX = 200;
 
 /** Long ids are digested, or `x = x + x` repeated would double one at each step. */
@@ -85,9 +92,7 @@ export function sourceField(expression: Expression): string | undefined {
 export function column(columns: Columns, name: string): Expression {
   const found = columns.get(name);
   if (found !== undefined) return found;
-  throw new UnknownColumnError(
-    `unknown column ${quote(name)}; the columns here are ${quoteAll(columns.keys())}`,
-  );
+  throw new UnknownColumnError(name, columns);
 }
 
 export function cast(operand: Expression, target: string): Expression {

@@ -5,7 +5,14 @@ import { quote } from "../core/errors.js";
 import { FIELD_TYPES } from "./expression.js";
 import { refuse, refuseShape } from "./refusal.js";
 
-export const PIPELINE_LIMITS = { nodes: 1024, fields: 1024, ops: 256, features: 4096, keyColumns: 16 };
+export const PIPELINE_LIMITS = {
+  nodes: 1024,
+  fields: 1024,
+  columns: 2048,
+  ops: 256,
+  features: 4096,
+  keyColumns: 16,
+};
 
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);

@@ -3,7 +3,7 @@ import { FreshetError, quote, quoteAll } from "../core/errors.js";
 import { applyOp, type Stream } from "./chain.js";
 import { type EventPlan, planEvent } from "./event.js";
 import { field, UnknownColumnError } from "./expression.js";
-import { type ChainOp, type DerivationNode, type EventNode, namedPath, PIPELINE_LIMITS } from "./payload.js";
+import { type DerivationNode, type EventNode, namedPath, PIPELINE_LIMITS } from "./payload.js";
 import { refuse, refuseShape } from "./refusal.js";
 import { type Grouping, planTable, type TablePlan } from "./table.js";
 
@@ -61,12 +61,15 @@ function groupingOf(node: DerivationNode, path: string): Grouping | undefined {
   return { ...op, keysPath: `${path}${step}.group_by`, path: path + step, namedPath: named + step };
 }
 
+/** How many events a refusal to infer a source names. */
+const NAMED_SOURCES_MAX = 3;
+
 class Planner {
   readonly plan = emptyPlan();
   private readonly declared: Map<string, Declared>;
   private readonly before: Plan;
-  /** For each event and derived event: its stream, and all the ops that led there. */
-  private readonly streams = new Map<string, { stream: Stream; ops: ChainOp[] }>();
+  /** For each event and derived event: its stream, and the text of each op that led there. */
+  private readonly streams = new Map<string, { stream: Stream; ops: string[] }>();
   private readonly started = new Set<string>();
   private featureCount = 0;
 
@@ -132,11 +135,12 @@ class Planner {
   private derive(node: DerivationNode, path: string, upstream: string, grouping: Grouping | undefined) {
     let { stream, ops } = this.streams.get(upstream)!;
     // The Python client repeats a named upstream's ops before the node's own, and they must run only once.
-    const repeated = definitionText(node.ops.slice(0, ops.length)) === definitionText(ops) ? ops.length : 0;
+    const own = node.ops.map(definitionText);
+    const repeated = ops.every((op, index) => op === own[index]) ? ops.length : 0;
     for (const [index, op] of node.ops.entries()) {
       if (index >= repeated && op.op !== "group_by") stream = applyOp(stream, op, `${path}.ops[${index}]`);
     }
-    ops = [...ops, ...node.ops.slice(repeated)];
+    ops = [...ops, ...own.slice(repeated)];
     if (ops.length > PIPELINE_LIMITS.ops)
       refuseShape(`${path}.ops`, `a chain may have ${PIPELINE_LIMITS.ops} ops`);
     return grouping === undefined ? { stream, ops } : planTable(node.name, stream, grouping);
@@ -146,25 +150,33 @@ class Planner {
   private inferSource(node: DerivationNode, path: string, grouping: Grouping | undefined): string {
     const place = `${path}.upstreams`;
     if (!isShortTable(node)) refuseShape(place, "a derivation needs upstreams");
+    const events = [...this.declared.values()].filter((event) => event.node.kind === "event");
+    const previous = this.declared.get(this.before.tables.get(node.name)?.event ?? "");
+    const computed = new Set(node.ops.flatMap((op) => ("exprs" in op ? [...op.exprs.keys()] : [])));
+    // A trial plans the whole table, so an event that lacks a field already found to be needed gets none.
+    const needed: string[] = [];
     const misfits: string[] = [];
-    const fits = [...this.declared].flatMap(([name, event]) => {
-      if (event.node.kind !== "event") return [];
+    const fits: string[] = [];
+    for (const event of new Set(previous?.node.kind === "event" ? [previous, ...events] : events)) {
+      const { name } = event.node;
       this.add(event);
+      const { fields } = this.plan.events.get(name)!;
+      if (!needed.every((column) => fields.has(column))) continue;
       try {
         this.derive(node, path, name, grouping);
       } catch (error) {
         if (error instanceof FreshetError && error.cause instanceof UnknownColumnError) {
+          if (!computed.has(error.cause.column)) needed.push(error.cause.column);
           misfits.push(`; ${name}: ${error.message}`);
-          return [];
+          continue;
         }
       }
-      return [name];
-    });
-    const source =
-      fits.length === 1 ? fits[0] : fits.find((name) => name === this.before.tables.get(node.name)?.event);
-    if (source !== undefined) return source;
+      if (event === previous) return name;
+      if (fits.push(name) === NAMED_SOURCES_MAX) break;
+    }
+    if (fits.length === 1) return fits[0];
     const found = fits.length > 0 ? `${quoteAll(fits)} all have` : "no event has";
-    const details = fits.length > 0 ? "" : misfits.slice(0, 3).join("");
+    const details = fits.length > 0 ? "" : misfits.slice(0, NAMED_SOURCES_MAX).join("");
     return refuseShape(
       place,
       `${found} every column that ${node.name} mentions, so name its source in upstreams${details}`,
