@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { cpSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type ServerName, startServer } from "../../scripts/servers.js";
+import { type RunningServer, type ServerName, startServer } from "../../scripts/servers.js";
 import { directoryBytes, withDataDir } from "../data-dir.js";
 import { Traffic } from "../load/traffic.js";
 import { cpuSeconds, post } from "../server.js";
@@ -13,7 +13,7 @@ import { purchases, TEN_THOUSAND_USERS, WINDOWED_FEATURES } from "../workloads/p
 import { type Keys, uniformKeys } from "../workloads/random.js";
 import type { Features } from "../workloads/workload.js";
 
-type Restart = { seconds: number; cpu: number; diskBytes: number };
+type Restart = { seconds: number; cpu: number; diskBytes: number; whole: number };
 
 const EVENTS = 1_000_000;
 /** beava acknowledges from memory, and needs a moment to write, or to tidy up after a snapshot. */
@@ -47,6 +47,18 @@ async function store(
   }
 }
 
+/** beava sometimes comes back with fewer events than its log holds. That is reported; in Freshet it is a failure. */
+async function isWhole(server: RunningServer, traffic: Traffic): Promise<boolean> {
+  try {
+    await traffic.verify(server, EVENTS);
+    return true;
+  } catch (error) {
+    if (server.name === "freshet") throw error;
+    console.error((error as Error).message);
+    return false;
+  }
+}
+
 function row(
   root: string,
   features: Features,
@@ -75,8 +87,7 @@ function row(
             await post(server, "/ping", {});
             const seconds = (performance.now() - startMs) / 1000;
             const cpu = cpuSeconds(server.pid);
-            await traffic.verify(server, EVENTS);
-            return { seconds, cpu, diskBytes };
+            return { seconds, cpu, diskBytes, whole: Number(await isWhole(server, traffic)) };
           } finally {
             await server.stop(settings.nodeArgs.length > 0 ? "SIGTERM" : "SIGKILL");
           }
@@ -105,6 +116,7 @@ export default {
           { heading: "Seconds", value: (sample) => sample.seconds, better: "lower" },
           { heading: "CPU seconds", value: (sample) => sample.cpu, better: "lower" },
           { heading: "On disk MiB", value: (sample) => sample.diskBytes / 2 ** 20 },
+          { heading: "Every count right (1 or 0)", value: (sample) => sample.whole },
         ]),
       ];
     }),
