@@ -46,7 +46,8 @@ export class Exchange {
     this.response = response;
     this.connection = connection;
     connection.unanswered++;
-    response.on("finish", () => this.finish());
+    // Node's own listener may close the socket, and a farewell has to be written before that.
+    response.prependListener("finish", () => this.finish());
     this.hold(EXCHANGE_BYTES);
   }
 

@@ -52,8 +52,8 @@ export const differsIn = (only: string, value: unknown, because: string): Differ
 export const WOULD_APPLY = differsIn("would_apply", true, "beava's `would_apply` is always false");
 
 const PROSE = ["reason", "message"];
-/** Freshet says more: where an error lies, and what a registration changed and reset. */
-const ADDITIONS = ["path", "registry_version", "diff", "reset"];
+/** Freshet says more: where an error lies, its status in a frame, and what a registration changed and reset. */
+const ADDITIONS = ["path", "status", "registry_version", "diff", "reset"];
 
 /**
  * A reply without what no comparison looks at: the wording of errors, Freshet's additions where beava's
