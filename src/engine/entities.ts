@@ -71,6 +71,11 @@ export class Entities extends KeyedRows {
     return row < 0 || this.isExpired(row, this.clock.now) ? -1 : row;
   }
 
+  /** Whether a new key could take a row without taking more memory than is allowed while it is scarce. */
+  get mayAdd(): boolean {
+    return this.heap.mayReuse && this.size < this.extent;
+  }
+
   /** The key's row, stamped now and about to be changed. It is new, or emptied if it had expired. */
   touch(key: Key): number {
     let row = this.find(key);

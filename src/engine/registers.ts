@@ -8,6 +8,8 @@ export class Registers {
   private readonly values = new Map<string, Value>();
   private readonly keys = new Map<string, Key>();
 
+  private readonly used = new Set<Value | Key>();
+
   constructor(seed: Int32Array) {
     this.seed = seed;
   }
@@ -20,12 +22,25 @@ export class Registers {
         value.setFloat(expression.value as number);
       this.values.set(expression.id, value);
     }
+    this.used.add(value);
     return value;
   }
 
   key(parts: Expression[]): Key {
     const id = JSON.stringify(parts.map((part) => part.id));
     if (!this.keys.has(id)) this.keys.set(id, new Key(this.seed));
+    this.used.add(this.keys.get(id)!);
     return this.keys.get(id)!;
+  }
+
+  forgetUses(): void {
+    this.used.clear();
+  }
+
+  /** Drops the registers that nobody has asked for since `forgetUses`. */
+  dropUnused(): void {
+    for (const registers of [this.values, this.keys]) {
+      for (const [id, register] of registers) if (!this.used.has(register)) registers.delete(id);
+    }
   }
 }

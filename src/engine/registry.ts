@@ -59,6 +59,8 @@ export class Registry {
     const owners = [...tables.values(), ...[...sources.values()].flatMap(({ dedupe }) => dedupe ?? [])];
     const stores = owners.map(({ entities }) => entities);
     this.dropped.push(...this.stores.filter((store) => !stores.includes(store)));
+    const scopes = [...tables.values()].flatMap(({ blocks }) => blocks.flatMap((block) => block.scopes));
+    this.runtime.clock.keepOnly(new Set(scopes.filter((scope) => !scope.isRetired).map(({ span }) => span)));
     this.plan = plan;
     this.stores = stores;
     this.sourceNames = new Names((this.sources = sources));

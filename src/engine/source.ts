@@ -53,7 +53,7 @@ export class Source {
     const hasId = dedupe !== undefined && (dedupe.id.kind & Kind.Usable) !== 0;
     if (hasId && dedupe.find() >= 0) return;
     this.glue.evaluate();
-    if (!hasId && !this.tables.some((table) => table.mayGrow())) return;
+    if ((!hasId || dedupe.entities.mayAdd) && !this.tables.some((table) => table.mayGrow())) return;
     throw new FreshetError("memory_limit", "the server is at its memory limit, and this event needs more", {
       status: 507,
     });
@@ -61,6 +61,7 @@ export class Source {
 
   define(plan: EventPlan, tables: Table[]): void {
     const { registers } = this;
+    registers.forgetUses();
     const limits = new Map<string, number>();
     for (const table of tables) {
       for (const { expression } of table.plan.key) limitText(limits, expression, KEY_BYTES_MAX);
@@ -75,7 +76,8 @@ export class Source {
       // A global table's one row is exempt from eviction.
       table.entities.setLife(table.plan.key.length === 0 ? Infinity : plan.coldAfterMs);
     }
-    if (plan.dedupeKey !== undefined) limits.set(plan.dedupeKey, KEY_BYTES_MAX);
+    const idField = plan.fields.get(plan.dedupeKey!);
+    if (idField !== undefined) limitText(limits, field(idField.name, idField.type), KEY_BYTES_MAX);
     const fields = [...plan.fields.values()].map(
       (each) =>
         new Field(
@@ -94,5 +96,6 @@ export class Source {
     this.json = new Decoder(plan.name, Format.Json, fields);
     this.msgpack = new Decoder(plan.name, Format.Msgpack, fields);
     this.glue = generateGlue(tables, registers, this.runtime.heap);
+    registers.dropUnused();
   }
 }

@@ -81,13 +81,14 @@ export class Table implements RowOwner {
     return bytes;
   }
 
-  /** Whether applying the event that has just been evaluated could take more memory. */
+  /** Whether applying the event that has just been evaluated could take more memory than is allowed. */
   mayGrow(): boolean {
     const { key, plan } = this;
     if (key.length < 0 || (plan.filter !== undefined && !this.around.registers.value(plan.filter).isTrue))
       return false;
     const row = this.entities.find(key);
-    return row < 0 || this.blocks.some((block) => block.mayGrow(row));
+    if (row < 0) return !this.entities.mayAdd;
+    return !this.around.runtime.heap.mayReuse && this.blocks.some((block) => block.mayGrow(row));
   }
 
   /** Writes an entity's features. One with no row gives `{}`, or empty values with `fill`. */

@@ -69,6 +69,8 @@ export class Heap {
   pageBytes = 0;
   /** Set while memory is at its limit. Allocating still works, but whatever is optional should not. */
   isScarce = false;
+  /** Set while it is scarce only for counting what was freed, which may be used again. */
+  mayReuse = false;
   private readonly pages: Page[] = [new Page(0, 2)];
   /** The same pages' `f64`, one cache miss closer. */
   private readonly pageSlots = [this.pages[0].f64];

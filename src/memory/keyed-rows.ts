@@ -35,7 +35,7 @@ export class KeyedRows {
   size = 0;
   /** One past the highest row ever used. */
   extent = 0;
-  private readonly heap: Heap;
+  protected readonly heap: Heap;
   private readonly shards: Int32Array[] = Array.from<Int32Array>({ length: SHARDS }).fill(
     new Int32Array(SHARED_WORDS_MIN),
   );

@@ -31,7 +31,7 @@ export class Span {
 /** The time that the engine was last given, in epoch milliseconds, and the spans that follow it. */
 export class Clock {
   now = Number.NaN;
-  private readonly spans: Span[] = [];
+  private spans: Span[] = [];
 
   constructor() {
     this.now = 0;
@@ -41,6 +41,11 @@ export class Clock {
     if (now === this.now) return;
     this.now = now;
     for (const span of this.spans) span.moveTo(now);
+  }
+
+  /** Stops moving every other span. */
+  keepOnly(spans: Set<Span | undefined>): void {
+    this.spans = this.spans.filter((span) => spans.has(span));
   }
 
   span(windowMs: number): Span {

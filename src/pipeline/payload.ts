@@ -12,6 +12,9 @@ export const PIPELINE_LIMITS = {
   ops: 256,
   features: 4096,
   keyColumns: 16,
+  /** These two are totals over the pipeline. They bound how long a registration holds up other requests. */
+  allOps: 4096,
+  allExpressionChars: 262_144,
 };
 
 export const isRecord = (value: unknown): value is Record<string, unknown> =>

@@ -77,3 +77,15 @@ test("a source is inferred past events that lack a column, and is kept when a se
   expect(rowOf({ nodes }, { nodes: [twin, short] })).toEqual({ last: 1 });
   expect(() => rowOf({ nodes: [twin, ...nodes] })).toThrow('"Twin", "E" all have');
 });
+
+test("a pipeline's total of ops and of expression text is bounded", () => {
+  const register = (count, ops) => () =>
+    new Harness().register({ nodes: [event, ...range(count, (index) => derived(`D${index}`, "E", ops))] });
+  const drops = range(256, () => ({ op: "drop", fields: [] }));
+  const filter = [{ op: "filter", expr: "x > 0".padEnd(65_536) }];
+
+  expect(register(16, drops)).not.toThrow();
+  expect(register(17, drops)).toThrow("4096 ops in all");
+  expect(register(4, filter)).not.toThrow();
+  expect(register(5, filter)).toThrow("262144 characters of expressions");
+});

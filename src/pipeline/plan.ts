@@ -3,7 +3,7 @@ import { FreshetError, quote, quoteAll } from "../core/errors.js";
 import { applyOp, type Stream } from "./chain.js";
 import { type EventPlan, planEvent } from "./event.js";
 import { field, UnknownColumnError } from "./expression.js";
-import { type DerivationNode, type EventNode, namedPath, PIPELINE_LIMITS } from "./payload.js";
+import { type ChainOp, type DerivationNode, type EventNode, namedPath, PIPELINE_LIMITS } from "./payload.js";
 import { refuse, refuseShape } from "./refusal.js";
 import { type Grouping, planTable, type TablePlan } from "./table.js";
 
@@ -184,6 +184,36 @@ class Planner {
   }
 }
 
+function expressionsOf({ ops, agg }: DerivationNode): unknown[] {
+  const ofFeatures = (features: DerivationNode["agg"]) =>
+    [...(features?.values() ?? [])].flatMap(({ params }) => [params?.get("where"), params?.get("expr")]);
+  const ofOp = (op: ChainOp) =>
+    op.op === "group_by"
+      ? ofFeatures(op.agg)
+      : "exprs" in op
+        ? [...op.exprs.values()]
+        : "expr" in op
+          ? op.expr
+          : [];
+  return [...ops.flatMap(ofOp), ...ofFeatures(agg)];
+}
+
+function checkSize(declared: Declared[]): void {
+  const derivations = declared.flatMap(({ node }) => (node.kind === "derivation" ? node : []));
+  const texts = derivations.flatMap(expressionsOf).filter((text) => typeof text === "string");
+  const sizes = [
+    [declared.length, PIPELINE_LIMITS.nodes, "nodes"],
+    [derivations.reduce((sum, { ops }) => sum + ops.length, 0), PIPELINE_LIMITS.allOps, "ops in all"],
+    [
+      texts.reduce((sum, { length }) => sum + length, 0),
+      PIPELINE_LIMITS.allExpressionChars,
+      "characters of expressions",
+    ],
+  ] as const;
+  for (const [size, max, what] of sizes)
+    if (size > max) refuseShape("nodes", `a pipeline may have ${max} ${what}`);
+}
+
 const NAME_FORM = /^(?!_beava_)[A-Za-z_]\w{0,127}$/;
 
 /** Plans the `sent` nodes together with the registered ones that are `kept`. */
@@ -209,8 +239,7 @@ export function planRegistry(sent: Declared[], kept: Declared[], before: Plan): 
   }
   for (const entry of kept)
     declared.set(entry.node.name, { ...entry, path: `registered.${entry.node.name}` });
-  if (declared.size > PIPELINE_LIMITS.nodes)
-    refuseShape("nodes", `a pipeline may have ${PIPELINE_LIMITS.nodes} nodes`);
+  checkSize([...declared.values()]);
   const planner = new Planner(declared, before);
   for (const entry of declared.values()) planner.add(entry);
   return planner.plan;

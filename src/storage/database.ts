@@ -110,10 +110,9 @@ export class Database {
   private measureMemory(): void {
     const { usedBytes, vacantBytes, runtime } = this.engine.registry;
     const { heap } = runtime;
-    heap.isScarce =
-      usedBytes >= this.memoryBytesMax ||
-      usedBytes + vacantBytes >= this.memoryBytesMax * HELD_PER_USED_MAX ||
-      heap.pageBytes >= HEAP_BYTES_MAX - HEAP_HEADROOM_BYTES;
+    const isFull = usedBytes >= this.memoryBytesMax || heap.pageBytes >= HEAP_BYTES_MAX - HEAP_HEADROOM_BYTES;
+    heap.isScarce = isFull || usedBytes + vacantBytes >= this.memoryBytesMax * HELD_PER_USED_MAX;
+    heap.mayReuse = !isFull;
     this.unmeasuredBytes = 0;
   }
 

@@ -1,4 +1,4 @@
-import { frameEnd, viewOf } from "../codec/frame.js";
+import { Frame, frameEnd, Opcode, viewOf } from "../codec/frame.js";
 import type { Engine } from "../engine/engine.js";
 import { BlockReader, DamageError, FILE_HEADER_BYTES } from "./blocks.js";
 import type { DataDirectory } from "./directory.js";
@@ -18,8 +18,9 @@ export interface LogEnd {
 export function applyCommands(engine: Engine, frames: Uint8Array): void {
   const view = viewOf(frames);
   for (let start = 0, end; start < frames.length; start = end) {
-    end = frameEnd(view, start);
-    engine.apply(frames, start, end);
+    const isPush = view.getUint16(start + Frame.OpcodeAt) === Opcode.Push;
+    end = isPush ? engine.applyStreak(frames, start, frames.length) : start;
+    if (end === start) engine.apply(frames, start, (end = frameEnd(view, start)));
   }
 }
 
