@@ -87,7 +87,7 @@ const IDLE_YAML_KEYS = [
 const usageError = (message: string) => new CommandError(message, ExitCode.usage);
 
 function* flatten(tree: unknown, path: string): Generator<[string, string]> {
-  if (typeof tree !== "object" || Array.isArray(tree)) yield [path, String(tree)];
+  if (typeof tree !== "object" || Array.isArray(tree)) yield [path, String(tree as string | string[])];
   else
     for (const [key, value] of Object.entries(tree ?? {}))
       yield* flatten(value, path ? `${path}.${key}` : key);

@@ -33,7 +33,7 @@ async function showFeatures(url: string): Promise<void> {
     .trimEnd()
     .split("\n")
     .map((line) => JSON.parse(line) as FlightRow);
-  const app = await bv.connect(url);
+  const app = bv.connect(url);
   await app.register(Airport);
   await Promise.all(flights.map((flight) => app.push(Flight, flight)));
   console.log(`Pushed ${flights.length.toLocaleString("en-US")} US flights of January 2001`);

@@ -18,7 +18,7 @@ export interface ServerOptions
   tcp: Address | undefined;
   admin: Address;
   /** Runs after recovery, before any data request is taken. */
-  prepare?: (commands: Commands) => Promise<void>;
+  prepare?: (commands: Commands) => Promise<unknown>;
   onBound?: (listener: ListenerName, address: string) => void;
 }
 

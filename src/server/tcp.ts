@@ -19,7 +19,11 @@ class TcpConnection extends Connection {
     this.caller = { access: commands.tokens.accessOf(undefined), isRoute: false };
     const session = (this.session = new Session(commands, this.caller, {
       write: (bytes, onSent) => !socket.writable || socket.write(bytes, onSent),
-      setPaused: (isPaused) => ((isHeld = isPaused) ? socket.pause() : socket.resume()),
+      setPaused(isPaused) {
+        isHeld = isPaused;
+        if (isPaused) socket.pause();
+        else socket.resume();
+      },
       hold: (bytes) => connections.hold(this, bytes),
       isCrowded: () => connections.isCrowded,
       // Reading on until the peer closes keeps a reset from overtaking the last replies.

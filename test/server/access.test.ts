@@ -52,7 +52,8 @@ describe.each([
           const framed = await http.ask(request("POST /frames", frame(opcode, body), bearer(token)));
           replies.push(await tcp.ask(frame(opcode, body)), framed.body ? framed : framesIn(framed.raw)[0]);
         }
-        for (const reply of replies) expect(verdict(reply), `${line} ${opcode}`).toBe(expected(holders));
+        for (const reply of replies)
+          expect(verdict(reply), JSON.stringify([line, opcode])).toBe(expected(holders));
       }
       for (const path of ["/metrics", "/registry"])
         expect(verdict(await server.admin(`GET ${path}`, "", bearer(token)))).toBe(expected(READERS));

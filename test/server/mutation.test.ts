@@ -13,7 +13,7 @@ const COMMANDS = [
   ["/batch_get", Opcode.BatchGet, { requests: [payer("a"), payer(-1.5e3)], fill: true }],
   ["/erase", Opcode.Erase, { column: "user", value: "a" }],
   ["/push-batch/Payment", Opcode.GetKeysFeatures, { keys: ["a"], features: ["count"] }],
-];
+] as const;
 
 const syntax = fc.constantFrom(...Buffer.from('{}[]",:\\-.e0n %\r\n'));
 const edit = fc.tuple(

@@ -133,7 +133,7 @@ export async function serve(options = {}) {
     http: any,
     tcp: any,
     admin: any,
-    prepare: async (commands) => void (await call(commands, Opcode.Register, PIPELINE)),
+    prepare: (commands) => call(commands, Opcode.Register, PIPELINE),
     ...options,
   });
   onTestFinished(() => server.close());
