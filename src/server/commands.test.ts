@@ -38,7 +38,7 @@ test.each([Format.Json, Format.Msgpack])(
       (body) => ({ event: "Pay", body: { ...body, note: "bell\u0007" } }),
       (body) => ({ event: "Pay", body: { ...body, note: 'a "quoted" Malmö' } }),
       (body) => ({ event: "Pay", body: { ...body, note: null } }),
-      ({ note: _, ...body }) => ({ event: "Pay", body }),
+      ({ id, user, amount }) => ({ event: "Pay", body: { id, user, amount } }),
       (body) => ({ event: "Pay", body: { ...body, extra: 1 } }),
       (body) => ({ event: "Pay", body, get: ["User"] }),
       (body) => ({ event: "Pay", body, ignored: { nested: {} } }),
