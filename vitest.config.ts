@@ -6,6 +6,8 @@ const suite = (name: string, include: string[], exclude: string[] = []) => ({
 
 export default defineConfig({
   test: {
+    // The default leaves a core idle, which is half of a small machine.
+    maxWorkers: "100%",
     projects: [
       suite("unit", ["{src,test,examples}/**/*.test.ts"], ["test/{compat,package}/**"]),
       suite("compat", ["test/compat/**/*.test.ts"]),

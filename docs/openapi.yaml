@@ -315,7 +315,7 @@ components:
               registry_version: *count
               count: *count
               duplicates: *count
-              features: { type: object, additionalProperties: { type: object } }
+              features: { type: [object, "null"], additionalProperties: { type: object } }
     Status:
       description: The server's state
       content:

@@ -19,7 +19,8 @@ export const BEAVA = join(VENV, "bin/beava");
 export const FRESHET = inProject("dist/cli/main.js");
 
 const HOST = "127.0.0.1";
-const START_TIMEOUT_MS = 30_000;
+/** Long enough for the soak runs to recover several gigabytes. */
+const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 30_000;
 
 export type ServerName = "freshet" | "beava";

@@ -115,6 +115,12 @@ export class Value {
     return this.own;
   }
 
+  /** Becomes null, and stops keeping any bytes alive. */
+  letGo(): void {
+    this.setSpan(Kind.Null, NO_BYTES, 0, 0);
+    if (this.own.length > 4096) this.own = NO_BYTES;
+  }
+
   get isTrue(): boolean {
     return this.kind === Kind.Bool && this.num === 1;
   }

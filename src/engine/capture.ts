@@ -16,6 +16,8 @@ export interface StoredRows {
   /** Rows stamped before this had expired, and are left out. */
   expiredBefore: number;
   stampedAt: number;
+  /** A hint: there are no more rows than this. */
+  rowsMax?: number;
   /** For each set of states that were born together, its groups. */
   blocks: StoredState[][][];
 }
@@ -105,7 +107,12 @@ export class Capture {
       groups: GroupForm[],
     ) => {
       const expiredBefore = Math.max(0, entities.expiredBefore, changedAt - entities.lifeMs);
-      const stored = { ...description, expiredBefore, stampedAt: Math.max(0, entities.stampedAt) };
+      const stored = {
+        ...description,
+        expiredBefore,
+        stampedAt: Math.max(0, entities.stampedAt),
+        rowsMax: entities.size,
+      };
       this.walks.push(new Walk(entities, stored, stores.push(stored) - 1, groups, writer));
     };
     for (const [table, { entities, blocks }] of registry.tables) {

@@ -2,21 +2,21 @@ import { MalformedError, type Reader } from "../codec/reader.js";
 import { readTree, type Tree } from "../codec/tree.js";
 import { FreshetError, quote } from "../core/errors.js";
 import { CONTROL_CHARACTER } from "../core/text.js";
+import { isRecord } from "../pipeline/payload.js";
 
 /** An event whose own bytes are not well-formed, as opposed to its envelope's. */
 export class MalformedEventError extends FreshetError {}
 
 function hasControl(tree: Tree): boolean {
-  if (typeof tree !== "object" || tree === null || tree instanceof Uint8Array)
-    return typeof tree === "string" && CONTROL_CHARACTER.test(tree);
-  return Object.entries(tree).some(([key, member]) => CONTROL_CHARACTER.test(key) || hasControl(member));
+  if (typeof tree === "string") return CONTROL_CHARACTER.test(tree);
+  return Array.isArray(tree) ? tree.some(hasControl) : memberWithControl(tree) !== undefined;
 }
 
 /** The first member of an object that holds a control character, in its name or anywhere in its value. */
-const memberWithControl = (fields: Tree): string | undefined =>
-  Object.entries(fields ?? {}).find(
-    ([name, value]) => CONTROL_CHARACTER.test(name) || hasControl(value),
-  )?.[0];
+function memberWithControl(tree: Tree): string | undefined {
+  if (!isRecord(tree) || tree instanceof Uint8Array) return undefined;
+  return Object.keys(tree).find((name) => CONTROL_CHARACTER.test(name) || hasControl(tree[name] as Tree));
+}
 
 function controlCharacter(document: Tree, isEnvelope: boolean): FreshetError | undefined {
   const { event, body, data } = (isEnvelope ? (document ?? {}) : { body: document }) as Record<string, Tree>;

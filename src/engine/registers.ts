@@ -6,6 +6,7 @@ import type { Expression } from "../pipeline/expression.js";
 export class Registers {
   private readonly seed: Int32Array;
   private readonly values = new Map<string, Value>();
+  private readonly constants = new Map<string, Value>();
   private readonly keys = new Map<string, Key>();
 
   private readonly used = new Set<Value | Key>();
@@ -15,12 +16,13 @@ export class Registers {
   }
 
   value(expression: Expression): Value {
-    let value = this.values.get(expression.id);
+    const values = expression.kind === "constant" ? this.constants : this.values;
+    let value = values.get(expression.id);
     if (value === undefined) {
       value = expression.kind === "constant" ? Value.of(expression.value) : new Value();
       if (expression.kind === "constant" && expression.type === "f64")
         value.setFloat(expression.value as number);
-      this.values.set(expression.id, value);
+      values.set(expression.id, value);
     }
     this.used.add(value);
     return value;
@@ -33,13 +35,18 @@ export class Registers {
     return this.keys.get(id)!;
   }
 
+  /** Between events: frees whatever large request or text a register still points into. */
+  letGo(): void {
+    for (const value of this.values.values()) value.letGo();
+  }
+
   forgetUses(): void {
     this.used.clear();
   }
 
   /** Drops the registers that nobody has asked for since `forgetUses`. */
   dropUnused(): void {
-    for (const registers of [this.values, this.keys]) {
+    for (const registers of [this.values, this.constants, this.keys]) {
       for (const [id, register] of registers) if (!this.used.has(register)) registers.delete(id);
     }
   }

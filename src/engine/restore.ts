@@ -46,6 +46,7 @@ export class Restoration {
         dedupe === undefined ? registry.tables.get(table!)! : registry.sources.get(dedupe)!.dedupe!;
       entities.expiredBefore = expiredBefore;
       entities.stampedAt = stampedAt;
+      entities.expect(stored.rowsMax ?? 0);
       return { entities, isDedupe: dedupe !== undefined, groups: groupsOf(stored) };
     });
   }

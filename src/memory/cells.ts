@@ -36,9 +36,20 @@ export class Cells {
 
   /** Replaces what the cell held with a usable value. */
   store(f64: Float64Array, at: number, value: Value): void {
+    if (value.kind === Kind.Text && this.overwrite(blockOf(f64[at]), value)) return;
     this.release(f64, at);
     if (value.kind & (Kind.Int | Kind.Float) && Math.abs(value.num) >= PLAIN_MIN) f64[at] = value.num;
     else this.storeTagged(f64, at, value);
+  }
+
+  /** One id mostly replaces another of its length, and can take over its block. */
+  private overwrite(pointer: number, { bytes, start, end }: Value): boolean {
+    const { f64, u8, blockSlots } = this.heap.pageOf(pointer);
+    const spareBytes = (blockSlots - 1) * 8 - (end - start);
+    if (spareBytes >>> 0 >= 16 || end - start <= Tag.ShortBytesMax) return false;
+    f64[slotOf(pointer)] = (end - start) * 512 + Kind.Text;
+    copyBytes(u8, (slotOf(pointer) + 1) * 8, bytes, start, end);
+    return true;
   }
 
   private storeTagged(f64: Float64Array, at: number, value: Value): void {

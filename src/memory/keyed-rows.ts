@@ -115,6 +115,15 @@ export class KeyedRows {
     return row;
   }
 
+  /** Sizes the index of a store that is still empty for about this many keys, which spares growing it. */
+  expect(count: number): void {
+    if (!isCrowded(count, SHARED_WORDS_MAX)) return;
+    const words = wordsFor(count / SHARDS);
+    this.isShared = false;
+    this.indexBytes = 4 * words * SHARDS;
+    for (let index = 0; index < SHARDS; index++) this.shards[index] = new Int32Array(words);
+  }
+
   private grow(shardIndex: number): void {
     const { shards } = this;
     const old = shards[shardIndex];
@@ -126,11 +135,7 @@ export class KeyedRows {
     else if (old.length < SHARED_WORDS_MAX) shards.fill(newShard(2 * old.length));
     else {
       this.isShared = false;
-      for (const [index, size] of this.shardSizes.entries()) {
-        let words = (2 * SHARED_WORDS_MAX) / SHARDS;
-        while (isCrowded(size, words)) words *= 2;
-        shards[index] = newShard(words);
-      }
+      for (const [index, size] of this.shardSizes.entries()) shards[index] = newShard(wordsFor(size));
     }
     for (let at = 0; at < old.length; at += 2)
       if (old[at + 1] !== 0) place(shards[old[at] >>> 24], old[at], old[at + 1]);
@@ -190,6 +195,13 @@ export class KeyedRows {
 
 /** More than three quarters full, at two words an entry. */
 const isCrowded = (entries: number, words: number): boolean => entries * 8 > words * 3;
+
+/** The size of a shard of its own that holds this many entries. */
+function wordsFor(entries: number): number {
+  let words = (2 * SHARED_WORDS_MAX) / SHARDS;
+  while (isCrowded(entries, words)) words *= 2;
+  return words;
+}
 
 function place(shard: Int32Array, hash: number, entry: number): void {
   const mask = shard.length - 2;

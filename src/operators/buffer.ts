@@ -20,6 +20,7 @@ function hashOf(text: string): number {
 /** [a count and the text of each tracked category, the number of all usable events] */
 class Mix extends State {
   static readonly id = "mix";
+  static override readonly hashesInput = true;
   readonly slots: Slot[] = [["number", "number", "cell"], "number"];
   private readonly tally: SortedMap;
   private readonly categoriesMax: number;
@@ -40,15 +41,18 @@ class Mix extends State {
     const { tally, held, input } = this;
     if (input.kind === Kind.Float && !Number.isInteger(input.num)) return;
     f64[at + 1]++;
-    held.setTextOf(input);
-    hashValue(held);
-    tally.key = held.hash;
+    const text = input.kind === Kind.Text ? input : held;
+    if (text === held) {
+      held.setTextOf(input);
+      hashValue(held);
+    }
+    tally.key = text.hash;
     let entry = tally.upsert(f64, at, 0);
-    if (entry < 0 && this.allowed?.has(held.hash) !== false)
+    if (entry < 0 && this.allowed?.has(text.hash) !== false)
       entry = tally.upsert(f64, at, this.categoriesMax);
     if (entry < 0) return;
     tally.f64[entry + Entry.Count]++;
-    if (tally.wasAdded) this.cells.store(tally.f64, entry + Entry.Cell, held);
+    if (tally.wasAdded) this.cells.store(tally.f64, entry + Entry.Cell, text);
   }
 
   writeShares(f64: Float64Array, at: number, out: Output): void {

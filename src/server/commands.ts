@@ -105,7 +105,7 @@ export class Commands implements ReadContext {
     }
     database.endRun();
     replies.consumed = start;
-    replies.bytes = copyOfReplies(sink.written());
+    replies.bytes = caller.isRoute ? Buffer.from(sink.written()) : copyOfReplies(sink.written());
     return replies;
   }
 

@@ -1,6 +1,6 @@
 /** Buffers for replies. A busy connection's are used again, to spare V8 the collections that new ones cause. */
-const POOLED_BYTES_MIN = 4096;
-const POOLED_BYTES = 128 << 10;
+const POOLED_BYTES_MIN = 16 << 10;
+const POOLED_BYTES = 64 << 10;
 const POOLED_COUNT_MAX = 128;
 
 const pooled = new WeakSet<ArrayBufferLike>();

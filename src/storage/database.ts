@@ -159,6 +159,7 @@ export class Database {
     const maintain = () => {
       this.endRun();
       this.measureMemory();
+      for (const { registers } of this.engine.registry.sources.values()) registers.letGo();
       void this.store?.maintain();
     };
     this.timers = [

@@ -29,6 +29,17 @@ export async function createSegment({ disk, segments }: DataDirectory, start: nu
 /** Called once the position is reached, or with the error that means it never will be. */
 export type Waiter = (failure?: Error) => void;
 
+/** A waiter may go on to run more commands. A bug there must stop the process, not pass for a failure of the disk. */
+function tell(waiter: Waiter, failure?: Error): void {
+  try {
+    waiter(failure);
+  } catch (error) {
+    process.nextTick(() => {
+      throw error;
+    });
+  }
+}
+
 /** A position that only rises, and those who wait for it. */
 class Watermark {
   position: number;
@@ -49,11 +60,11 @@ class Watermark {
   raise(position: number): void {
     this.position = Math.max(this.position, position);
     const unreached = this.waiters.findIndex((each) => each.position > this.position);
-    for (const { waiter } of this.waiters.splice(0, unreached < 0 ? Infinity : unreached)) waiter();
+    for (const { waiter } of this.waiters.splice(0, unreached < 0 ? Infinity : unreached)) tell(waiter);
   }
 
   fail(failure: Error): void {
-    for (const { waiter } of this.waiters.splice(0)) waiter(failure);
+    for (const { waiter } of this.waiters.splice(0)) tell(waiter, failure);
   }
 }
 

@@ -112,12 +112,16 @@ export async function writeSnapshot(
     await publishFile(disk, snapshots.path(position), async (file) => {
       const { header, salt } = fileHeader("FRESHSNP", position);
       await file.write(header, 0);
-      for (let hasMore = true; hasMore; await nextTurn()) {
+      for (let hasMore = true, logged = log.position; hasMore;) {
         checkGoOn();
         const deadline = performance.now() + SLICE_MS;
         do hasMore = capture.step(STEP_ROWS);
         while (hasMore && performance.now() < deadline);
         await blocks.flush(file, salt);
+        // While writes keep coming, resting leaves them half of the core, and the disk's threads a core to run on.
+        const isBusy = log.position > logged;
+        logged = log.position;
+        await (isBusy ? new Promise((resolve) => setTimeout(resolve, SLICE_MS)) : nextTurn());
       }
       blocks.close(blocks.close(rows.sink, Mark.Rows), Mark.End);
       await blocks.flush(file, salt);

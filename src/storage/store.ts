@@ -13,6 +13,8 @@ export interface StoreOptions {
   reporter?: Reporter;
   segmentBytes?: number;
   syncDelayMs?: number;
+  /** Writes are refused while more than this waits for the disk. */
+  unwrittenBytesMax?: number;
   /** The least growth of the log that brings a snapshot. */
   snapshotLogBytes?: number;
   /** How long after an erasure the snapshot starts that takes it off the disk. Erasures meanwhile share it. */
@@ -100,7 +102,7 @@ export class Store {
       return unavailable("wal_unavailable", `the log failed (${failure.message}); restart the server`);
     if (position >= this.fullAt)
       return unavailable("disk_full", "the disk is full; writes resume once it has space");
-    return unwrittenBytes > UNWRITTEN_BYTES_MAX
+    return unwrittenBytes > (this.options.unwrittenBytesMax ?? UNWRITTEN_BYTES_MAX)
       ? unavailable("overloaded", "the disk is not keeping up; try again")
       : undefined;
   }
