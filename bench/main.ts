@@ -27,7 +27,7 @@ const program = new Command("npm run bench --")
   .option("--only <text>", "run only the rows whose name contains this", "")
   .addOption(new Option("--server <name>", "measure one server alone").choices(SERVERS))
   .option("--runs <n>", "runs of each row on each server (default: 3)", positive)
-  .option("--seconds <n>", "length of each timed phase (default: 1.5)", positive)
+  .option("--seconds <n>", "length of each timed phase (default: 3)", positive)
   .option("--quick", "one run of half a second")
   .option("--connections <n>", "connections of a pipelined load", positive, 2)
   .option("--depth <n>", "requests in flight on each of them", positive, 4096)
@@ -39,7 +39,7 @@ const settings: Settings = {
   ...flags,
   servers: flags.server ? [flags.server] : SERVERS,
   runs: flags.runs ?? (flags.quick ? 1 : 3),
-  seconds: flags.seconds ?? (flags.quick ? 0.5 : 1.5),
+  seconds: flags.seconds ?? (flags.quick ? 0.5 : 3),
 };
 
 // Exiting, unlike dying of the signal, stops the servers and removes their data.

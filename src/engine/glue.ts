@@ -3,7 +3,8 @@ import { hashValue } from "../core/hash.js";
 import { Kind } from "../core/value.js";
 import type { Heap } from "../memory/heap.js";
 import { INPUT_KINDS } from "../operators/operator.js";
-import { Window } from "../operators/window.js";
+import type { Scope } from "../operators/scope.js";
+import { Header, Window } from "../operators/window.js";
 import type { Expression } from "../pipeline/expression.js";
 import type { Block, LiveState } from "./block.js";
 import { type Code, compile, inSmallFunctions, js } from "./codegen.js";
@@ -18,6 +19,7 @@ export interface Glue {
 }
 
 const LINE_SLOTS = 8;
+const PREFETCHED_SLOTS_MIN = 3 * LINE_SLOTS;
 const PREFETCHES_MAX = 32;
 /** Where prefetched values go, since V8 drops a read whose value is unused. */
 const SEEN = new Int32Array(1);
@@ -89,19 +91,23 @@ class Generator {
    * Reads each cache line of a wide row, and the start of each list that the updates will open. Back to back,
    * those misses overlap; inside the updates each would wait alone. It is worth an eighth in the fraud benchmark.
    */
-  private prefetch(states: LiveState[], width: number): Code[] {
-    const lists = states.filter(({ state }) => typeof state.slots[0] !== "string");
-    if (lists.length < 2) return [];
+  private prefetch(states: LiveState[], windows: Scope[], width: number): Code[] {
+    if (width < PREFETCHED_SLOTS_MIN) return [];
+    const peek = (slot: number) => js`seen ^= ${this.heap}.peek(f64[at + ${slot}] | 0) > 0;`;
     const lines = Array.from(
       { length: Math.ceil(width / LINE_SLOTS) },
       (_, line) => width - 1 - line * LINE_SLOTS,
     );
     const reads = [
-      ...lines.slice(-PREFETCHES_MAX).map((slot) => js`seen ^= f64[at + ${slot}] > 0;`),
-      ...lists
-        .slice(0, PREFETCHES_MAX)
-        .map(({ state }) => js`seen ^= ${this.heap}.peek(f64[at + ${state.rowOffset}] | 0) > 0;`),
-    ];
+      lines.toReversed().map((slot) => js`seen ^= f64[at + ${slot}] > 0;`),
+      windows.map(
+        ({ offset, span }) =>
+          js`if (f64[at + ${offset + Header.OpenBucket}] !== ${span!}.current) ${peek(offset + Header.Closed)}`,
+      ),
+      states
+        .filter(({ state }) => typeof state.slots[0] !== "string")
+        .map(({ state }) => peek(state.rowOffset)),
+    ].flatMap((group) => group.slice(0, PREFETCHES_MAX));
     return [
       js`${compile(js`function prefetch(f64, at) {\nlet seen = 0;\n${reads}${SEEN}[0] = seen;\n}`)}(f64, at);`,
     ];
@@ -110,7 +116,7 @@ class Generator {
   private blockUpdate({ rows, scopes, states }: Block): Code {
     const windows = scopes.filter((scope) => scope instanceof Window && !scope.isRetired);
     const statements = [
-      ...this.prefetch(states, rows.width),
+      ...this.prefetch(states, windows, rows.width),
       ...windows.map((window) => js`${window}.advance(f64, at + ${window.offset});`),
       ...states.map((state) => this.stateUpdate(state)),
     ];
