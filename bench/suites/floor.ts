@@ -40,7 +40,7 @@ async function againstSink(tape: Tape, logs: boolean, settings: Settings): Promi
 export default {
   about:
     "The same pushes to a Node process that decodes nothing. Against one that only acks, the rate is the " +
-    "least that the load generator can do. Against one that logs and syncs first, it is the cost of durability alone.",
+    "least that the load generator can do. One that logs and syncs first, in the plainest way, shows roughly what durability costs.",
   async run(settings) {
     const rows = WORKLOADS.flatMap(([fields, workload]) =>
       FORMATS.map(([encoding, format]) => ({ name: `${fields}, ${encoding}`, workload, format })),

@@ -17,6 +17,8 @@ const { newEngine } = await built<typeof import("../../src/storage/recovery.js")
 
 const ENTITIES = 200;
 const ROUNDS = 1000;
+/** Long enough for V8 to optimise a read that it has not seen before. */
+const READ_MS = 60;
 const WINDOW_MS = 3_600_000;
 const EVENT = eventNode("Visit", { id: "str", amount: "f64", shop: "str", lat: "f64", lon: "f64" });
 const SIZES = {
@@ -92,7 +94,9 @@ function measure(features: Features, rounds: Buffer[], tries: number): Cost {
   pushWindow();
   const busyBytes = bytes();
   const updateNs = Math.min(...Array.from({ length: tries }, () => median(pushWindow())));
-  const readNs = Math.min(...Array.from({ length: 10 * tries }, () => run(reads)));
+  let readNs = Infinity;
+  for (const endMs = performance.now() + READ_MS * tries; performance.now() < endMs;)
+    readNs = Math.min(readNs, run(reads));
   return { updateNs, readNs, firstBytes, busyBytes };
 }
 

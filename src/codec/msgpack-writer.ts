@@ -6,6 +6,22 @@ import { Marker } from "./msgpack-reader.js";
 import type { Sink } from "./sink.js";
 import { readTree, writeTree } from "./tree.js";
 
+export const FIX_STRING_BYTES_MAX = 31;
+
+/** Writes a string into reserved room if it is short and ASCII. Most are such ids, and this saves them a copy. */
+export function writeShortAscii(bytes: Uint8Array, start: number, text: string): boolean {
+  const { length } = text;
+  if (length > FIX_STRING_BYTES_MAX) return false;
+  let bits = 0;
+  for (let index = 0; index < length; index++) {
+    const code = text.charCodeAt(index);
+    bits |= code;
+    bytes[start + 1 + index] = code;
+  }
+  bytes[start] = Marker.FixString | length;
+  return bits < 0x80;
+}
+
 export class MsgpackWriter implements Output {
   readonly sink: Sink;
   private readonly scratch = new Value();
@@ -59,8 +75,13 @@ export class MsgpackWriter implements Output {
   }
 
   string(text: string): void {
-    this.scratch.setString(text);
-    this.key(this.scratch);
+    const { sink } = this;
+    const at = sink.reserve(1 + FIX_STRING_BYTES_MAX);
+    if (writeShortAscii(sink.bytes, at, text)) sink.at = at + 1 + text.length;
+    else {
+      this.scratch.setString(text);
+      this.key(this.scratch);
+    }
   }
 
   value(value: Value): void {

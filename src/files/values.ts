@@ -46,18 +46,20 @@ export class ValueReader {
 
   /** Converts cells `start` to `end`. It stops at a bad one, whose index is then `start + values.length`. */
   read(cells: ArrayLike<unknown>, start: number, end: number): { values: unknown[]; fault?: string } {
-    const values: unknown[] = [];
+    // oxlint-disable-next-line unicorn/no-new-array -- Sized once; growing it shows in the cli benchmark.
+    const values = new Array<unknown>(end - start);
+    let count = 0;
+    const stop = (fault: string) => ({ values: values.slice(0, count), fault });
     try {
-      for (let index = start; index < end; index++) {
-        const cell = cells[index];
-        const value = cell === undefined || cell === null ? null : this.convert(cell);
-        if (value === null && !this.column.optional) return { values, fault: describeAbsence(cell) };
-        values.push(value);
+      for (; count < values.length; count++) {
+        const cell = cells[start + count];
+        values[count] = cell === undefined || cell === null ? null : this.convert(cell);
+        if (values[count] === null && !this.column.optional) return stop(describeAbsence(cell));
       }
       return { values };
     } catch (error) {
       if (!(error instanceof CellError)) throw error;
-      return { values, fault: `${describeCell(cells[start + values.length])} ${error.message}` };
+      return stop(`${describeCell(cells[start + count])} ${error.message}`);
     }
   }
 

@@ -1,5 +1,5 @@
 import { Marker } from "../../codec/msgpack-reader.js";
-import { MsgpackWriter } from "../../codec/msgpack-writer.js";
+import { FIX_STRING_BYTES_MAX, MsgpackWriter, writeShortAscii } from "../../codec/msgpack-writer.js";
 import { Sink } from "../../codec/sink.js";
 import { NESTING_MAX } from "../../codec/tree.js";
 import { FreshetError } from "../../core/errors.js";
@@ -10,7 +10,6 @@ import type { FieldType } from "../authoring/field.js";
 import { describe, isPlainObject } from "../authoring/options.js";
 
 const FIELDS_MAX = 0xffff;
-const FIX_STRING_BYTES_MAX = 31;
 const LONE_SURROGATE = /\p{Surrogate}/u;
 
 /** A field as the previous body had it at some position. */
@@ -97,20 +96,6 @@ export class BodyWriter {
 function refusal(index: number, field: string | undefined, problem: string): FreshetError {
   const path = index < 0 ? field : `bodies[${index}]${field === undefined ? "" : `.${field}`}`;
   return new FreshetError("invalid_event", `${path ?? "the event"} ${problem}`, { path });
-}
-
-/** Most strings are short ids, and this saves them a copy (`npm run bench`, sdk suite). */
-function writeShortAscii(bytes: Uint8Array, start: number, text: string): boolean {
-  const { length } = text;
-  if (length > FIX_STRING_BYTES_MAX) return false;
-  let bits = 0;
-  for (let index = 0; index < length; index++) {
-    const code = text.charCodeAt(index);
-    bits |= code;
-    bytes[start + 1 + index] = code;
-  }
-  bytes[start] = Marker.FixString | length;
-  return bits < 0x80;
 }
 
 /** What is wrong with a value, other than a safe integer, for a field that is declared an integer. */
