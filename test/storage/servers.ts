@@ -6,6 +6,7 @@ import { startServer as startProcess } from "../../scripts/servers.js";
 import { startServer } from "../../src/server/server.js";
 import { dataPaths } from "../../src/storage/directory.js";
 import { scratch } from "../cli/scratch.js";
+import { tableOf } from "./every-state.js";
 
 export const PAYMENT = {
   kind: "event",
@@ -14,14 +15,7 @@ export const PAYMENT = {
   dedupe_key: "id",
 };
 
-export const table = (name, key, agg) => ({
-  kind: "derivation",
-  name,
-  output_kind: "table",
-  upstreams: ["Payment"],
-  ops: [{ op: "group_by", keys: key, agg }],
-  table_primary_key: key,
-});
+export const table = tableOf;
 
 export const PAYER = table("Payer", ["user"], {
   count: { op: "count" },
