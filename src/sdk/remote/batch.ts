@@ -10,6 +10,8 @@ export class Call {
   readonly batch: Batch;
   readonly promise: Promise<unknown>;
   isSettled = false;
+  /** How many of its batch's sends are known not to have run it. */
+  declinedCount = 0;
   onSettled: (() => void) | undefined = undefined;
   private resolvePromise!: (result: unknown) => void;
   private rejectPromise!: (reason: unknown) => void;
@@ -25,6 +27,20 @@ export class Call {
       this.rejectPromise = reject;
     });
     batch.add(this);
+  }
+
+  get maybeApplied(): boolean {
+    return this.batch.sendCount > this.declinedCount;
+  }
+
+  /** Of the calls that can be repeated, only a write needs the server's word for it. */
+  get isRead(): boolean {
+    return this.isRepeatable && this.command.confirmRepeatable === undefined;
+  }
+
+  /** Whether it is the client's own, and so belongs to one connection. */
+  get isOwn(): boolean {
+    return this.timeoutMs === 0;
   }
 
   resolve(result: unknown): void {

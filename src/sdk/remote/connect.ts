@@ -12,21 +12,29 @@ const overFetch: EndpointMakers[string] = (url, limits) => httpEndpoint(url, lim
 
 export const FETCH_SCHEMES: EndpointMakers = { "http:": overFetch, "https:": overFetch };
 
-export function connectBy(schemes: EndpointMakers, address: string | URL, options: ConnectOptions): App {
-  const url = URL.canParse(String(address)) ? new URL(address) : undefined;
-  if (url === undefined || !Object.hasOwn(schemes, url.protocol) || url.hostname === "") {
+/** A server's URL, or those of a cluster's nodes. */
+export type Urls = string | URL | readonly (string | URL)[];
+
+export function connectBy(schemes: EndpointMakers, addresses: Urls, options: ConnectOptions): App {
+  const urls = [addresses].flat().map((address) => (URL.canParse(String(address)) ? new URL(address) : null));
+  const isKnown = (url: URL | null): url is URL =>
+    url !== null && Object.hasOwn(schemes, url.protocol) && url.hostname !== "";
+  if (urls.length === 0 || !urls.every(isKnown)) {
     // The URL stays out of the message, since it may hold a token.
     const forms = Object.keys(schemes).map((scheme) => `${scheme}//host:port`);
-    throw new TypeError(`connect() needs a URL of one of these forms: ${forms.join(", ")}`);
+    throw new TypeError(
+      `connect() needs a URL of one of these forms, or a list of them: ${forms.join(", ")}`,
+    );
   }
   const limits = { ...DEFAULT_LIMITS };
   const names = Object.keys(limits) as (keyof Limits)[];
   checkOptions("connect()", options, [...names, "token", "ca"]);
   const { token, ca } = options;
-  if (token !== undefined) url.password = encodeURIComponent(token);
-  if (ca !== undefined && url.protocol !== "tls:") {
+  if (token !== undefined) for (const url of urls) url.password = encodeURIComponent(token);
+  if (ca !== undefined && urls.some((url) => url.protocol !== "tls:")) {
     throw new TypeError("ca is for tls:// URLs; for https://, set NODE_EXTRA_CA_CERTS");
   }
   for (const name of names) limits[name] = checkLimit(name, options[name] ?? limits[name]);
-  return appOver(new RemoteTransport(schemes[url.protocol](url, { ...limits, ca }), limits));
+  const endpoints = urls.map((url) => schemes[url.protocol](url, { ...limits, ca }));
+  return appOver(new RemoteTransport(endpoints, limits));
 }

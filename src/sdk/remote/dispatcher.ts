@@ -4,11 +4,16 @@ import { ConnectionError } from "../errors.js";
 import type { Batch, Call } from "./batch.js";
 import { Connection, type ConnectionOwner } from "./connection.js";
 import type { Endpoint } from "./link.js";
+import { wasDeclined } from "./refusals.js";
+import type { Limits } from "./settings.js";
 
 const BACKOFF_MS_MIN = 20;
 const BACKOFF_MS_MAX = 1000;
 
-/** Gets batches to the server in order, over one connection after another. */
+/**
+ * Gets batches to a server in order, over one connection after another. Given several nodes, it stays with one,
+ * which is what keeps calls in order, and takes the next whenever a connection ends.
+ */
 export class Dispatcher implements ConnectionOwner {
   /** Batches that wait for a connection, or for room on it. */
   private waiting = new Set<Batch>();
@@ -16,18 +21,36 @@ export class Dispatcher implements ConnectionOwner {
   /** `greeting` while a new connection settles what must be known before the callers' frames go. */
   private phase: "new" | "greeting" | "ready" = "new";
   private backoff: ReturnType<typeof setTimeout> | undefined = undefined;
+  /** The endpoint in use. Starting anywhere spreads clients that were given the same list. */
+  private index: number;
+  /** How many connections in a row have served no call. */
   private failures = 0;
   private hasReachedServer = false;
-  private lastCause: Error | undefined = undefined;
+  private lastLoss: { address: string; cause: Error } | undefined = undefined;
 
   constructor(
-    private readonly endpoint: Endpoint,
-    private readonly timeoutMs: number,
-  ) {}
+    private readonly endpoints: readonly Endpoint[],
+    private readonly limits: Limits,
+  ) {
+    this.index = Math.floor(Math.random() * endpoints.length);
+  }
+
+  get address(): string {
+    return this.endpoints[this.index].address;
+  }
+
+  private get hasOtherNodes(): boolean {
+    return this.endpoints.length > 1;
+  }
+
+  /** How many times in a row every endpoint has failed. */
+  private get failedRounds(): number {
+    return Math.floor(this.failures / this.endpoints.length);
+  }
 
   add(batch: Batch, onSettled: () => void): void {
     batch.start(
-      (timeoutMs) => batch.reject(this.expired(batch, timeoutMs), (call) => call.timeoutMs === timeoutMs),
+      (timeoutMs) => this.expire(batch, timeoutMs),
       () => {
         this.waiting.delete(batch);
         onSettled();
@@ -39,11 +62,22 @@ export class Dispatcher implements ConnectionOwner {
 
   writable(): void {
     if (this.waiting.size === 0 || this.backoff !== undefined) return;
-    const connection = (this.connection ??= new Connection(this.endpoint, this.timeoutMs, this));
+    const connection = (this.connection ??= this.connect());
     if (this.phase === "new" && connection.room > 0) this.greet(connection);
     while (this.phase === "ready" && this.waiting.size > 0 && connection.room > 0) {
       connection.send(this.take(connection.room));
     }
+  }
+
+  private connect(): Connection {
+    const { timeoutMs, failoverMs } = this.limits;
+    // If every node seems frozen, it may be the network that is slow.
+    const patience = this.failedRounds > 0 ? 2 : 1;
+    const settings = {
+      silenceMsMax: timeoutMs,
+      failoverMs: this.hasOtherNodes ? failoverMs * patience : undefined,
+    };
+    return new Connection(this.endpoints[this.index], settings, this);
   }
 
   /** The oldest batches that fit in `room`, and at least one. */
@@ -60,53 +94,73 @@ export class Dispatcher implements ConnectionOwner {
   }
 
   private greet(connection: Connection): void {
-    const { token } = this.endpoint;
+    const { token } = this.endpoints[this.index];
     // If the token is wrong, the server says so in its reply to each call that follows.
     if (token !== undefined) connection.ask(commands.auth, token).catch(() => {});
-    const resent = [...this.waiting].filter((batch) => batch.sendCount > 0);
-    const needsPipeline = resent.some(({ calls }) => calls.some((call) => call.command.confirmRepeatable));
-    this.phase = needsPipeline ? "greeting" : "ready";
-    if (!needsPipeline) return;
-    void connection
-      .ask(commands.pipeline, undefined)
-      .catch(() => undefined)
+    const isRepeatedWrite = (call: Call) => !call.isSettled && call.maybeApplied && !call.isRead;
+    const repeated = [...this.waiting].filter(({ calls }) => calls.some(isRepeatedWrite));
+    this.phase = repeated.length > 0 || this.hasOtherNodes ? "greeting" : "ready";
+    if (this.phase === "ready") return;
+
+    // A frozen node accepts connections, so one must answer before it is trusted with what cannot be repeated.
+    const answer =
+      repeated.length > 0
+        ? connection.ask(commands.pipeline, undefined)
+        : connection.ask(commands.ping, undefined).then(() => undefined);
+    void answer
+      .catch((error: FreshetError) => {
+        if (wasDeclined(error)) connection.lost(error, true);
+      })
       .then((pipeline) => {
         if (this.connection !== connection) return;
-        const isUnsafe = ({ command, timeoutMs }: Call) =>
-          command.confirmRepeatable !== undefined &&
-          !(pipeline && command.confirmRepeatable(pipeline, timeoutMs));
-        for (const batch of resent) batch.reject(this.lostError(), isUnsafe);
+        const isUnsafe = (call: Call) =>
+          isRepeatedWrite(call) && !(pipeline && call.command.confirmRepeatable?.(pipeline, call.timeoutMs));
+        for (const batch of repeated) batch.reject(this.lostError(), isUnsafe);
         this.phase = "ready";
         this.writable();
       });
   }
 
   lost(unanswered: Batch[], cause: Error, wasOpen: boolean): void {
-    this.lastCause = cause;
+    this.lastLoss = { address: this.address, cause };
     this.hasReachedServer ||= wasOpen || this.connection!.hasAnswered;
+    const error = this.lostError();
     for (const batch of unanswered) {
-      if (batch.sendCount > 0) batch.reject(this.lostError(), (call) => !call.isRepeatable);
-      else batch.reject(this.unreachableError(), (call) => call.timeoutMs === 0);
+      batch.reject(error, (call) => call.isOwn || (call.maybeApplied && !call.isRepeatable));
     }
     this.waiting = new Set([...unanswered.filter((batch) => !batch.isSettled), ...this.waiting]);
     // A server that was there is probably restarting. One that never was is probably a wrong address.
-    if (!this.hasReachedServer) for (const batch of this.waiting) batch.reject(this.unreachableError());
+    if (!this.hasReachedServer && (this.failures + 1) % this.endpoints.length === 0) {
+      for (const batch of this.waiting) batch.reject(this.unreachableError());
+    }
     this.reconnect();
   }
 
   refused(unanswered: Batch[], error: FreshetError): void {
+    const isGreeting = this.phase === "greeting";
+    // One wrong URL among several should not fail the calls that happen to try it.
+    if (isGreeting && this.hasOtherNodes && error instanceof ConnectionError) {
+      return this.lost(unanswered, error, false);
+    }
     this.hasReachedServer ||= this.connection!.hasAnswered;
     for (const batch of unanswered) batch.reject(error);
+    if (isGreeting) {
+      for (const batch of this.waiting) {
+        batch.reject(error, (call) => !call.maybeApplied);
+        batch.reject(this.lostError());
+      }
+    }
     this.reconnect();
   }
 
   private reconnect(): void {
-    const wasWorking = this.phase === "ready" && this.connection!.hasAnswered;
-    this.failures = wasWorking ? 0 : this.failures + 1;
+    this.failures = this.connection!.hasServed ? 0 : this.failures + 1;
+    this.index = (this.index + 1) % this.endpoints.length;
     this.connection = undefined;
     this.phase = "new";
     if (this.waiting.size === 0) return;
-    const ceilingMs = Math.min(BACKOFF_MS_MIN * 2 ** this.failures, BACKOFF_MS_MAX);
+    const isRoundOver = this.failures % this.endpoints.length === 0;
+    const ceilingMs = Math.min(BACKOFF_MS_MIN * 2 ** (isRoundOver ? this.failedRounds : 0), BACKOFF_MS_MAX);
     this.backoff = setTimeout(
       () => {
         this.backoff = undefined;
@@ -117,25 +171,36 @@ export class Dispatcher implements ConnectionOwner {
   }
 
   private get cause(): string {
+    const cause = this.lastLoss?.cause;
     // Failing on every address of a host gives an error with a code but no message.
-    return this.lastCause?.message || ((this.lastCause as { code?: string })?.code ?? "no connection");
+    return cause?.message || ((cause as { code?: string })?.code ?? "no connection");
   }
 
   private unreachableError(): ConnectionError {
-    const message = `cannot reach ${this.endpoint.address}: ${this.cause}`;
-    return new ConnectionError("unreachable", message, false, this.lastCause);
+    const addresses = this.endpoints.map(({ address }) => address).join(" or ");
+    return new ConnectionError(
+      "unreachable",
+      `cannot reach ${addresses}: ${this.cause}`,
+      false,
+      this.lastLoss?.cause,
+    );
   }
 
   private lostError(): ConnectionError {
-    const message = `lost the connection to ${this.endpoint.address} before its reply: ${this.cause}`;
-    return new ConnectionError("connection_lost", message, true, this.lastCause);
+    const { address, cause } = this.lastLoss ?? { address: this.address };
+    const message = `lost the connection to ${address} before its reply: ${this.cause}`;
+    return new ConnectionError("connection_lost", message, true, cause);
   }
 
-  private expired(batch: Batch, timeoutMs: number): ConnectionError {
-    const isDown = this.lastCause !== undefined && this.connection?.hasAnswered !== true;
-    if (isDown && batch.sendCount === 0) return this.unreachableError();
-    const message = `${this.endpoint.address} did not answer within ${timeoutMs} ms`;
-    return new ConnectionError("timeout", message, batch.sendCount > 0, isDown ? this.lastCause : undefined);
+  private expire(batch: Batch, timeoutMs: number): void {
+    const cause = this.connection?.hasServed ? undefined : this.lastLoss?.cause;
+    const message = `${this.address} did not answer within ${timeoutMs} ms`;
+    const isDue = (call: Call) => call.timeoutMs === timeoutMs;
+    batch.reject(
+      new ConnectionError("timeout", message, true, cause),
+      (call) => isDue(call) && call.maybeApplied,
+    );
+    batch.reject(cause ? this.unreachableError() : new ConnectionError("timeout", message, false), isDue);
   }
 
   close(): void {

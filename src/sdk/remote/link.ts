@@ -18,7 +18,7 @@ export interface LinkListener {
   exhausted(): void;
   /** The link is gone. `wasOpen` is false only if it is certain that no byte reached the server. */
   lost(cause: Error, wasOpen: boolean): void;
-  /** The link is gone, and sending the same frames again would not help. */
+  /** The link is gone, and this is the answer to all that was sent on it and is unanswered. */
   refused(error: FreshetError): void;
 }
 

@@ -18,6 +18,7 @@ const SINK_BYTES = 2 * BATCH_BYTES_TARGET;
 /** Admits calls and gathers those of one tick into a batch. */
 export class RemoteTransport implements Transport {
   private readonly dispatcher: Dispatcher;
+  private readonly defer: Endpoint["defer"];
   private readonly frames: FrameWriter;
   private sink = new Sink(SINK_BYTES);
   private batch = new Batch();
@@ -29,10 +30,12 @@ export class RemoteTransport implements Transport {
   private onIdle: (() => void) | undefined = undefined;
 
   constructor(
-    private readonly endpoint: Endpoint,
+    given: Endpoint | readonly Endpoint[],
     private readonly limits: Limits,
   ) {
-    this.dispatcher = new Dispatcher(endpoint, limits.timeoutMs);
+    const endpoints = [given].flat();
+    this.dispatcher = new Dispatcher(endpoints, limits);
+    this.defer = (flush) => endpoints[0].defer(flush);
     this.frames = new FrameWriter(limits.frameBytesMax);
   }
 
@@ -49,7 +52,7 @@ export class RemoteTransport implements Transport {
     if (this.sink.at >= BATCH_BYTES_TARGET) this.flush();
     else if (!this.isFlushDue) {
       this.isFlushDue = true;
-      this.endpoint.defer(this.flushDue);
+      this.defer(this.flushDue);
     }
     return call.promise as Promise<Result>;
   }
@@ -60,7 +63,7 @@ export class RemoteTransport implements Transport {
     const start = sink.at;
     const calls = this.pendingCalls + this.batch.calls.length;
     if (calls >= limits.pendingCallsMax || this.pendingBytes + start >= limits.pendingBytesMax) {
-      const message = `too much is waiting for ${this.endpoint.address}; await some calls before making more`;
+      const message = `too much is waiting for ${this.dispatcher.address}; await some calls before making more`;
       throw new FreshetError("overloaded", message, { status: 429 });
     }
     this.frames.write(sink, command, input);

@@ -4,6 +4,8 @@ import { describe } from "../authoring/options.js";
 export interface Limits {
   /** The deadline of every call, counted from the end of the tick that made it. 10,000 unless given. */
   timeoutMs: number;
+  /** With several URLs, how long a node may show no sign of life before the next is tried. 1,200 unless given. */
+  failoverMs: number;
   /** With this many calls unanswered, a new one is refused as `overloaded`. 250,000 unless given. */
   pendingCallsMax: number;
   /** The same for the bytes of their requests. 64 MiB unless given. */
@@ -29,6 +31,7 @@ export function tokenOf(url: URL): string | undefined {
 
 export const DEFAULT_LIMITS: Limits = {
   timeoutMs: 10_000,
+  failoverMs: 1200,
   pendingCallsMax: 250_000,
   pendingBytesMax: 64 * 1024 * 1024,
   frameBytesMax: Frame.PayloadBytesMax,
