@@ -5,12 +5,14 @@ import { requestFrame } from "../engine/command.js";
 import { Access } from "./access.js";
 import type { Commands } from "./commands.js";
 
-/** Runs one command from inside the process, with every right. It rejects with the command's error. */
-export async function call(commands: Commands, opcode: Opcode, payload: unknown): Promise<Tree> {
-  const replies = commands.run(
-    { access: Access.All, isRoute: true },
-    requestFrame(opcode, encodeJson(payload)),
-  );
+/** Runs one command from inside the process, by default with every right. It rejects with the command's error. */
+export async function call(
+  commands: Commands,
+  opcode: Opcode,
+  payload: unknown,
+  access = Access.All,
+): Promise<Tree> {
+  const replies = commands.run({ access, isRoute: true }, requestFrame(opcode, encodeJson(payload)));
   await new Promise<void>((resolve) => commands.release(replies, resolve));
   if (replies.error !== undefined) throw replies.error;
   return readDocument(new JsonReader().reset(replies.bytes, Frame.HeaderBytes));
