@@ -18,6 +18,12 @@ export class Replies {
   error: FreshetError | undefined = undefined;
   /** What the replies wait for in place of the log. A request that sets it has its run to itself. */
   awaited: Promise<void> | undefined = undefined;
+  /** Whether `bytes` and `error` are set only once `awaited` settles, as on a cluster node. */
+  isDeferred = false;
+  /** Whether the connection's next requests must wait until these replies are released. */
+  holdsBack = false;
+  /** Whether the latest push was a duplicate. */
+  isReplay = false;
   needsSync = false;
   readCount = 0;
   writeCount = 0;

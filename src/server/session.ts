@@ -51,6 +51,7 @@ export class Session {
   private neededBytes: number = Frame.LengthBytes;
   private readonly held: { replies: Replies; size: number; isReleased: boolean }[] = [];
   private heldBytes = 0;
+  private isHeldBack = false;
   /** The memory of the replies that have not left, and all the memory that the channel has been told of. */
   private unsentBytes = 0;
   private reportedBytes = 0;
@@ -117,6 +118,7 @@ export class Session {
 
   private isBlocked(): boolean {
     if (this.isInputOver && !this.hasInput) return false;
+    if (this.isHeldBack) return true;
     return (
       this.isCongested || this.heldBytes > HELD_BYTES_MAX || (this.awaitsDisk && this.channel.isCrowded())
     );
@@ -162,7 +164,8 @@ export class Session {
     const declared = rest.length < Frame.LengthBytes ? 0 : rest.readUInt32BE(0);
     this.neededBytes =
       Frame.LengthBytes + (declared - Frame.Overhead > this.commands.payloadBytesMax ? 0 : declared);
-    if (replies.bytes.length === 0) return;
+    if (replies.bytes.length === 0 && !replies.isDeferred) return;
+    this.isHeldBack = replies.holdsBack;
 
     const footprint = footprintOf(replies.bytes);
     const entry = { replies, size: replies.consumed + replies.bytes.length, isReleased: false };
@@ -170,7 +173,8 @@ export class Session {
     this.held.push(entry);
     this.heldBytes += entry.size;
     this.commands.release(replies, () => {
-      // A failed sync has put errors in place of the acks.
+      if (replies.holdsBack) this.isHeldBack = false;
+      // Deferred replies have been made by now, or a failed sync has put errors in place of the acks.
       this.unsentBytes += footprintOf(replies.bytes) - footprint;
       entry.isReleased = true;
       while (this.held[0]?.isReleased) {
