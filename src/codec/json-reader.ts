@@ -49,6 +49,11 @@ const stopsIn = (word: number): number =>
   (((word ^ 0x02020202) - 0x21212121) | ((word ^ 0x5c5c5c5c) - 0x01010101) | (word + 0x01010101) | word) &
   0x80808080;
 
+const firstStop = (stops: number): number => (31 - Math.clz32(stops & -stops)) >> 3;
+
+/** Unescaping writes at most part of a word and then one character before it looks for room again. */
+const STEP_BYTES_MAX = 8;
+
 /**
  * Where the string at `at` closes, if it is all printable ASCII with no escape. Otherwise zero or less: the
  * negated position up to which it is. `size` is the length of `view`, which V8 is slow to ask for.
@@ -58,7 +63,7 @@ export function plainStringEnd(view: DataView, size: number, at: number, end: nu
   for (at++; at + 4 <= size && at < end; at += 4) {
     const stops = stopsIn(view.getInt32(at, true));
     if (stops === 0) continue;
-    at += (31 - Math.clz32(stops & -stops)) >> 3;
+    at += firstStop(stops);
     return at < end && view.getUint8(at) === Char.Quote ? at : -at;
   }
   return -at;
@@ -161,47 +166,70 @@ export class JsonReader extends Reader {
 
   /** Finishes, from `at`, a string that holds an escape or more than printable ASCII, or ends the document. */
   private unusualString(into: Value, at: number): void {
-    const { bytes, end } = this;
-    const start = this.at + 1;
-    let escaped = false;
-    for (let byte; (byte = this.byteAt(at)) !== Char.Quote;) {
-      if (byte < Char.Space)
-        this.unexpected(byte < 0 ? "a closing quote" : "an escape for this control character", at);
-      escaped ||= byte === Char.Backslash;
-      at = byte === Char.Backslash ? at + 2 : byte < Char.Delete ? at + 1 : this.character(at, end);
+    for (let byte; (byte = this.byteAt(at)) !== Char.Quote; at = this.characterEnd(byte, at)) {
+      if (byte === Char.Backslash) return this.escapedString(into);
     }
+    into.setSpan(Kind.Text, this.bytes, this.at + 1, at);
     this.at = at + 1;
-    if (escaped) this.unescape(into, start, at);
-    else into.setSpan(Kind.Text, bytes, start, at);
   }
 
-  private unescape(into: Value, start: number, end: number): void {
-    const { bytes } = this;
-    const text = into.scratch(end - start);
+  /** Checks the unescaped character at `at`, which starts with `byte`. */
+  private characterEnd(byte: number, at: number): number {
+    if (byte < Char.Space)
+      this.unexpected(byte < 0 ? "a closing quote" : "an escape for this control character", at);
+    return byte < Char.Delete ? at + 1 : this.character(at, this.end);
+  }
+
+  /** Copies a string to the register's own bytes, a word at a time between escapes. */
+  private escapedString(into: Value): void {
+    const { bytes, view, end } = this;
+    let text = into.scratchView(0);
+    let room = into.scratch(0).length - STEP_BYTES_MAX;
     let length = 0;
-    for (let at = start; at < end;) {
-      if (bytes[at] !== Char.Backslash) {
-        text[length++] = bytes[at++];
+    let at = this.at + 1;
+    for (;;) {
+      if (length > room) {
+        text = into.scratchView(length + STEP_BYTES_MAX, length);
+        room = into.scratch(0).length - STEP_BYTES_MAX;
+      }
+      if (at + 4 <= end) {
+        const word = view.getInt32(at, true);
+        text.setInt32(length, word, true);
+        const stops = stopsIn(word);
+        if (stops === 0) {
+          at += 4;
+          length += 4;
+          continue;
+        }
+        at += firstStop(stops);
+        length += firstStop(stops);
+      }
+      const byte = this.byteAt(at);
+      if (byte === Char.Quote) break;
+      if (byte !== Char.Backslash) {
+        for (const stop = this.characterEnd(byte, at); at < stop; at++) text.setUint8(length++, bytes[at]);
         continue;
       }
-      let code = UNESCAPED[bytes[at + 1]];
-      if (code !== 0) at += 2;
-      else {
-        code = this.codeUnit(at);
-        if (code >> 11 === 0x1b) {
-          const low = code < 0xdc00 && bytes[at + 6] === Char.Backslash ? this.codeUnit(at + 6) : 0;
-          if (low >> 10 !== 0x37) this.fail("half of a surrogate pair", at);
-          code = 0x10000 + ((code & 0x3ff) << 10) + (low & 0x3ff);
-        }
-        at += code > 0xffff ? 12 : 6;
-      }
+      const short = UNESCAPED[this.byteAt(at + 1) & 0xff];
+      const code = short !== 0 ? short : this.codePoint(at);
+      at += short !== 0 ? 2 : code > 0xffff ? 12 : 6;
       this.noteCharacter(code);
       const trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-      text[length++] = trailing === 0 ? code : (0xff80 >> trailing) | (code >> (6 * trailing));
+      text.setUint8(length++, trailing === 0 ? code : (0xff80 >> trailing) | (code >> (6 * trailing)));
       for (let index = trailing - 1; index >= 0; index--)
-        text[length++] = 0x80 | ((code >> (6 * index)) & 0x3f);
+        text.setUint8(length++, 0x80 | ((code >> (6 * index)) & 0x3f));
     }
-    into.setSpan(Kind.Text, text, 0, length);
+    this.at = at + 1;
+    into.setSpan(Kind.Text, into.scratch(0), 0, length);
+  }
+
+  /** The character of the `\uXXXX` escape at `at`, or of the surrogate pair that starts with it. */
+  private codePoint(at: number): number {
+    const code = this.codeUnit(at);
+    if (code >> 11 !== 0x1b) return code;
+    const low = code < 0xdc00 && this.byteAt(at + 6) === Char.Backslash ? this.codeUnit(at + 6) : 0;
+    if (low >> 10 !== 0x37) this.fail("half of a surrogate pair", at);
+    return 0x10000 + ((code & 0x3ff) << 10) + (low & 0x3ff);
   }
 
   /** The code unit of the `\uXXXX` escape at `at`. */

@@ -1,11 +1,18 @@
 import { Literal } from "../core/literal.js";
 import type { Label, Output } from "../core/output.js";
-import { Digits, encodeText, writeDigits, writeInteger } from "../core/text.js";
+import { Digits, encodeText, writeInteger } from "../core/text.js";
 import { Kind, type Value } from "../core/value.js";
+import { SHORTEST_BYTES_MAX, writeShortest } from "./decimal.js";
 import { Char } from "./json-reader.js";
 import type { Sink } from "./sink.js";
 
 const [NULL, TRUE, FALSE] = ["null", "true", "false"].map((word) => Literal.of(encodeText(word)));
+
+/** For each number of hundredths: `.25` or `.5`, and in the top byte its length. */
+const FRACTIONS = Int32Array.from({ length: 100 }, (_, cents) => {
+  const digits = ((Char.Zero + Math.floor(cents / 10)) << 8) | ((Char.Zero + (cents % 10)) << 16);
+  return Char.Point | digits | ((cents % 10 === 0 ? 2 : 3) << 24);
+});
 
 export class JsonWriter implements Output {
   readonly sink: Sink;
@@ -44,22 +51,30 @@ export class JsonWriter implements Output {
 
   int(integer: number): void {
     const sink = this.next(Digits.Max);
-    sink.at = writeInteger(sink.bytes, sink.at, integer);
+    sink.at = writeInteger(sink.view, sink.at, integer);
   }
 
   float(float: number): void {
     // Whole numbers and amounts of money are common, and need none of the general algorithm.
-    const hundredths = Math.round(Math.abs(float) * 100);
+    const hundredths = Math.floor(Math.abs(float) * 100 + 0.5);
     if (hundredths < 1e15 && hundredths / 100 === Math.abs(float)) {
       const sink = this.next(Digits.Max + 3);
       const whole = Math.floor(hundredths / 100);
       const cents = (hundredths - whole * 100) | 0;
       if (float < 0) sink.bytes[sink.at++] = Char.Minus;
-      const point = writeInteger(sink.bytes, sink.at, whole);
-      sink.bytes[point] = Char.Point;
-      sink.at = writeDigits(sink.bytes, point + 1, cents, 2) - (cents % 10 === 0 ? 1 : 0);
-    } else if (!Number.isFinite(float)) this.null();
-    else this.raw(Number.isInteger(float) ? float.toExponential() : String(float));
+      const point = writeInteger(sink.view, sink.at, whole);
+      sink.view.setInt32(point, FRACTIONS[cents], true);
+      sink.at = point + (FRACTIONS[cents] >> 24);
+    } else if (Number.isFinite(float)) this.longFloat(float);
+    else this.null();
+  }
+
+  private longFloat(float: number): void {
+    const sink = this.next(1 + SHORTEST_BYTES_MAX);
+    sink.bytes[sink.at] = Char.Minus;
+    const end = writeShortest(sink.view, float < 0 ? sink.at + 1 : sink.at, Math.abs(float));
+    if (end >= 0) sink.at = end;
+    else sink.text(Number.isInteger(float) ? float.toExponential() : String(float));
   }
 
   string(text: string): void {
@@ -120,7 +135,9 @@ export class JsonWriter implements Output {
   }
 
   label(label: Label): void {
-    this.next(0).literal((label.json ??= Literal.of(encodeText(`${JSON.stringify(label.text)}:`))));
+    const literal = (label.json ??= Literal.of(encodeText(`${JSON.stringify(label.text)}:`)));
+    const sink = this.next(literal.length);
+    sink.at = literal.writeAt(sink.view, sink.at);
     this.needsComma = false;
   }
 

@@ -9,6 +9,8 @@ const FAMILIES = Object.entries({
   "amounts of money": (index) => index / 100,
   "short strings": (index) => index.toString(36),
   "ids that differ in the middle": (index) => `user-${String(index).padStart(9, "0")}@example.com`,
+  "long texts that differ in two places": (index) =>
+    `${index % 100}`.padStart(41, "x") + `${Math.floor(index / 100)}`.padEnd(90, "y"),
 });
 
 function hashOf(plain) {

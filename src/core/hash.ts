@@ -12,6 +12,46 @@ export const HASH_RANGE = 2 ** 53;
 
 const float = new DataView(new ArrayBuffer(8));
 
+const LONG_BYTES = 64;
+const BLOCK_WORDS = 4;
+/** Long text is copied here piece by piece, since only an aligned copy can be read a word at a time. */
+const PIECE = new Int32Array(1024);
+const PIECE_BYTES = new Uint8Array(PIECE.buffer);
+const LANES = new Int32Array(2);
+
+const rotate = (bits: number, count: number): number => (bits << count) | (bits >>> (32 - count));
+const absorb = (lane: number, word: number): number =>
+  Math.imul(rotate((lane + Math.imul(word, 0x85ebca77)) | 0, 13), 0x9e3779b1);
+
+/**
+ * Hashes whole blocks into `LANES`, and returns where they end. Four lanes with xxHash's round keep the multiplier
+ * busy, and each takes in its neighbour, so that a difference in any word reaches more than 32 bits of state.
+ */
+function hashBlocks(bytes: Uint8Array, start: number, end: number): number {
+  let a = 1,
+    b = 2,
+    c = 3,
+    d = 4;
+  end -= (end - start) % (4 * BLOCK_WORDS);
+  for (let at = start; at < end; at += PIECE_BYTES.length) {
+    const size = Math.min(end - at, PIECE_BYTES.length);
+    PIECE_BYTES.set(bytes.subarray(at, at + size));
+    for (let word = 0; word < size >> 2; word += BLOCK_WORDS) {
+      a = absorb(a, PIECE[word]);
+      b = absorb(b, PIECE[word + 1]);
+      c = absorb(c, PIECE[word + 2]);
+      d = absorb(d, PIECE[word + 3]);
+      a = (a + rotate(b, 7)) | 0;
+      c = (c + rotate(d, 11)) | 0;
+      b ^= c;
+      d ^= a;
+    }
+  }
+  LANES[0] = mix32(a + mix32(b)) ^ mix32(c - mix32(d));
+  LANES[1] = mix32(d + mix32(c)) ^ mix32(b - mix32(a));
+  return end;
+}
+
 /**
  * Sets `value.hash` to 53 well-mixed bits, as an integer that a double holds exactly. Equal values hash
  * alike, 5 and 5.0 included. Sketches store these hashes, so this function is part of the data format.
@@ -24,6 +64,11 @@ export function hashValue(value: Value): void {
     low = value.kind;
     high = end - start;
     let at = start;
+    if (end - start >= LONG_BYTES) {
+      at = hashBlocks(bytes, start, end);
+      low ^= LANES[0];
+      high ^= LANES[1];
+    }
     for (; at + 4 <= end; at += 4) {
       const word = bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);
       const mixed = (mix32(low ^ word) + high) | 0;

@@ -6,7 +6,8 @@
  * which would not survive that, nor the zeros, which would equal each other.
  */
 export class Literal {
-  length = 0;
+  /** Until it is set, it matches nothing. */
+  length = 1;
   private head = Number.NaN;
   private tail = Number.NaN;
   private middle = new Float64Array(0);

@@ -28,34 +28,55 @@ export function copyBytes(to: Uint8Array, at: number, from: Uint8Array, start: n
   return at + end - start;
 }
 
-/** The longest text that `writeInteger` makes. */
+/** The room that `writeInteger` needs. It writes whole words, so it may touch three bytes beyond its end. */
 export const enum Digits {
-  Max = 17,
+  Max = 20,
+}
+
+const ZEROS = 0x30303030;
+
+/** The four digits of a number below 10,000, one in each byte and the first in the lowest. It has no branch. */
+function fourDigits(small: number): number {
+  const hundreds = Math.imul(small, 5243) >> 19;
+  const pairs = hundreds | ((small - Math.imul(hundreds, 100)) << 16);
+  const tens = (Math.imul(pairs, 103) >> 10) & 0x000f000f;
+  return tens | ((pairs - Math.imul(tens, 10)) << 8);
+}
+
+/** Writes a number below 10,000 as four digits. */
+export function writeFourDigits(view: DataView, at: number, small: number): number {
+  view.setInt32(at, fourDigits(small) | ZEROS, true);
+  return at + 4;
+}
+
+export function writeEightDigits(view: DataView, at: number, small: number): number {
+  const high = ((small >>> 0) / 10_000) >>> 0;
+  return writeFourDigits(view, writeFourDigits(view, at, high), small - Math.imul(high, 10_000));
+}
+
+function writeSmall(view: DataView, at: number, small: number): number {
+  const digits = fourDigits(small);
+  // The last digit always counts, so that zero has one.
+  const counted = digits | (1 << 24);
+  const zeroBits = (31 - Math.clz32(counted & -counted)) & ~7;
+  view.setInt32(at, (digits | ZEROS) >> zeroBits, true);
+  return at + 4 - (zeroBits >> 3);
+}
+
+/** Writes a number below 10^8. */
+function writeMedium(view: DataView, at: number, small: number): number {
+  if (small < 10_000) return writeSmall(view, at, small);
+  const high = ((small >>> 0) / 10_000) >>> 0;
+  return writeFourDigits(view, writeSmall(view, at, high), small - Math.imul(high, 10_000));
 }
 
 /** Writes a safe integer in decimal and returns its end. */
-export function writeInteger(bytes: Uint8Array, at: number, integer: number): number {
-  if (integer < 0) bytes[at++] = 0x2d;
+export function writeInteger(view: DataView, at: number, integer: number): number {
+  if (integer < 0) view.setUint8(at++, 0x2d);
   const size = Math.abs(integer);
-  if (size < 1e9) return writeDigits(bytes, at, size | 0, digitCount(size | 0));
-  const high = Math.floor(size / 1e9) | 0;
-  return writeDigits(bytes, writeDigits(bytes, at, high, digitCount(high)), (size - high * 1e9) | 0, 9);
-}
-
-function digitCount(small: number): number {
-  let count = 1;
-  for (let bound = 10; bound <= small; bound *= 10) count++;
-  return count;
-}
-
-/** Writes the last `count` digits of a 31-bit integer, padded with zeros, and returns their end. */
-export function writeDigits(bytes: Uint8Array, at: number, small: number, count: number): number {
-  for (let index = at + count - 1; index >= at; index--) {
-    const rest = ((small >>> 0) / 10) >>> 0;
-    bytes[index] = 0x30 + small - rest * 10;
-    small = rest;
-  }
-  return at + count;
+  if (size < 1e8) return writeMedium(view, at, size | 0);
+  const high = Math.floor(size / 1e8) | 0;
+  return writeEightDigits(view, writeMedium(view, at, high), (size - high * 1e8) | 0);
 }
 
 /** The shortest decimal that reads back as the same number, never with an exponent. */

@@ -45,6 +45,7 @@ export class Value {
   /** Set by `hashValue`. */
   hash = Number.NaN;
   private own: Uint8Array = NO_BYTES;
+  private ownView: DataView | undefined = undefined;
 
   static of(plain: unknown): Value {
     const value = new Value();
@@ -97,8 +98,8 @@ export class Value {
   setTextOf(other: Value): void {
     if (other.kind & (Kind.Text | Kind.Long)) this.setSpan(Kind.Text, other.bytes, other.start, other.end);
     else if (other.kind === Kind.Int) {
-      const own = this.scratch(Digits.Max);
-      this.setSpan(Kind.Text, own, 0, writeInteger(own, 0, other.num));
+      const end = writeInteger(this.scratchView(Digits.Max), 0, other.num);
+      this.setSpan(Kind.Text, this.own, 0, end);
     } else if (other.kind === Kind.Bool) this.setString(other.num === 1 ? "true" : "false");
     else if (other.kind & Kind.Number) this.setString(floatText(other.num));
     else this.setNull();
@@ -111,14 +112,29 @@ export class Value {
 
   /** Bytes of this register's own, for content that the request does not hold as it is. */
   scratch(size: number): Uint8Array {
-    if (this.own.length < size) this.own = new Uint8Array(Math.max(size, 2 * this.own.length, 128));
+    if (this.own.length < size) this.growOwn(size, 0);
     return this.own;
+  }
+
+  /** A view of the same bytes, of which the first `kept` stay as they are. */
+  scratchView(size: number, kept = 0): DataView {
+    if (this.own.length < size) this.growOwn(size, kept);
+    return (this.ownView ??= new DataView(this.own.buffer));
+  }
+
+  private growOwn(size: number, kept: number): void {
+    const own = new Uint8Array(Math.max(size, 2 * this.own.length, 128));
+    own.set(this.own.subarray(0, kept));
+    this.own = own;
+    this.ownView = undefined;
   }
 
   /** Becomes null, and stops keeping any bytes alive. */
   letGo(): void {
     this.setSpan(Kind.Null, NO_BYTES, 0, 0);
-    if (this.own.length > 4096) this.own = NO_BYTES;
+    if (this.own.length <= 4096) return;
+    this.own = NO_BYTES;
+    this.ownView = undefined;
   }
 
   get isTrue(): boolean {

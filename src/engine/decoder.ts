@@ -1,4 +1,4 @@
-import type { Format } from "../codec/frame.js";
+import { Format } from "../codec/frame.js";
 import { Names } from "../codec/names.js";
 import { type Reader, Shape } from "../codec/reader.js";
 import { readValue, skipValue } from "../codec/tree.js";
@@ -8,19 +8,33 @@ import { Value } from "../core/value.js";
 import type { Field } from "./field.js";
 import { generateMatcher, type Matcher } from "./matcher.js";
 
-/** A place in an event, with a guess at the field that comes next and at the bytes before its value. */
-class Place {
-  next: FieldPlace | undefined = undefined;
-  /** Such as `, "amount": `. */
-  readonly lead = new Literal();
-}
-
-class FieldPlace extends Place {
+/** The bytes that last came before a field's value, such as `, "amount": `, and the lead that followed. */
+class Lead {
+  readonly literal = new Literal();
   readonly field: Field;
+  next: Lead | undefined = undefined;
 
   constructor(field: Field) {
-    super();
     this.field = field;
+  }
+}
+
+/** The leads of an event's first field, or of its later ones. */
+class Leads {
+  readonly byName: Names<Lead>;
+  /** By four bytes from near their start, for when fields come in no steady order. */
+  readonly byWord: (Lead | undefined)[];
+
+  constructor(fields: Field[]) {
+    this.byName = new Names(fields.map((field) => [field.plan.name, new Lead(field)]));
+    this.byWord = Array.from({ length: 8 << (32 - Math.clz32(fields.length)) }, () => undefined);
+  }
+
+  slotOf({ view, at, end, format }: Reader): number {
+    // JSON's first two bytes are punctuation.
+    const wordAt = format === Format.Json ? at + 2 : at;
+    if (wordAt + 4 > end) return 0;
+    return Math.imul(view.getInt32(wordAt, true), 0x9e3779b1) >>> Math.clz32(this.byWord.length - 1);
   }
 }
 
@@ -42,8 +56,9 @@ export class Decoder {
   private readonly event: string;
   private readonly format: Format;
   private readonly fields: Field[];
-  private readonly start = new Place();
-  private readonly places: Names<FieldPlace>;
+  private readonly firstLeads: Leads;
+  private readonly laterLeads: Leads;
+  private firstLead: Lead | undefined = undefined;
   private readonly name = new Value();
   private matcher: Matcher | undefined = undefined;
   private credit = 0;
@@ -55,7 +70,8 @@ export class Decoder {
     this.event = event;
     this.format = format;
     this.fields = fields;
-    this.places = new Names(fields.map((field) => [field.plan.name, new FieldPlace(field)]));
+    this.firstLeads = new Leads(fields);
+    this.laterLeads = new Leads(fields);
   }
 
   /** Decodes and checks the object at the reader's position. Of a repeated field the last wins. */
@@ -83,30 +99,34 @@ export class Decoder {
       throw new FreshetError("invalid_event", "an event's fields must be an object");
     const { fields } = this;
     for (let index = 0; index < fields.length; index++) fields[index].value.setNull();
-    let place = this.start;
+    let previous: Lead | undefined;
     for (let left = reader.open(); left !== 0; left--) {
-      let { next } = place;
-      if (next === undefined || !reader.skipLiteral(place.lead)) {
-        const leadStart = reader.at;
-        if (!reader.nextMember(left)) break;
-        next = this.learn(reader, place, leadStart);
+      let lead = previous === undefined ? this.firstLead : previous.next;
+      if (lead === undefined || !reader.skipLiteral(lead.literal)) {
+        lead = this.readLead(reader, previous === undefined ? this.firstLeads : this.laterLeads, left);
+        if (lead === undefined) break;
+        this.steadyEvents = 0;
+        if (previous === undefined) this.firstLead = lead;
+        else previous.next = lead;
       }
-      if (!reader.scalar(next.field.value)) readValue(reader, next.field.value);
-      place = next;
+      if (!reader.scalar(lead.field.value)) readValue(reader, lead.field.value);
+      previous = lead;
     }
     for (let index = 0; index < fields.length; index++) fields[index].check();
   }
 
-  /** Reads a field's name, and makes it the guess at `place`. */
-  private learn(reader: Reader, place: Place, leadStart: number): FieldPlace {
+  /** Steps to the next field's value; or past the end of the event, and gives undefined. */
+  private readLead(reader: Reader, leads: Leads, left: number): Lead | undefined {
+    const { at } = reader;
+    const slot = leads.slotOf(reader);
+    const known = leads.byWord[slot];
+    if (known !== undefined && reader.skipLiteral(known.literal)) return known;
+    if (!reader.nextMember(left)) return undefined;
     reader.key(this.name);
-    const next = this.places.get(this.name) ?? this.refuseUnknown(this.name.string());
-    this.steadyEvents = 0;
-    if (reader.at - leadStart <= LEAD_BYTES_MAX) {
-      place.next = next;
-      place.lead.set(reader.view, leadStart, reader.at);
-    }
-    return next;
+    const lead = leads.byName.get(this.name) ?? this.refuseUnknown(this.name.string());
+    if (reader.at - at > LEAD_BYTES_MAX) return lead;
+    lead.literal.set(reader.view, at, reader.at);
+    return (leads.byWord[slot] = lead);
   }
 
   /** Compiles the layout of the good event that starts at `start` and has just been decoded. */
@@ -118,7 +138,7 @@ export class Decoder {
     for (let left = reader.open(); reader.nextMember(left); left--) {
       reader.key(this.name);
       leads.push(reader.bytes.subarray(start, reader.at));
-      present.push(this.places.get(this.name)!.field);
+      present.push(this.firstLeads.byName.get(this.name)!.field);
       skipValue(reader);
       start = reader.at;
     }

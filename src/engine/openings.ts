@@ -1,26 +1,26 @@
 import type { Format } from "../codec/frame.js";
 import type { Reader } from "../codec/reader.js";
 import { Literal } from "../core/literal.js";
-import type { Source } from "./source.js";
 
-/** An envelope's bytes up to its body, such as `{"event": "Ride", "body": `, which producers repeat exactly. */
-export interface Opening {
+/** A request's bytes up to what varies, such as `{"event": "Ride", "body": `, which clients repeat exactly. */
+export interface Opening<T> {
   format: Format;
   literal: Literal;
-  source: Source;
-  /** The envelope's count of members left, at the body. */
+  /** What the bytes name. */
+  target: T;
+  /** The request's count of members left, where the opening ends. */
   left: number;
 }
 
 const OPENINGS_MAX = 32;
 const OPENING_BYTES_MAX = 256;
 
-/** The openings seen most recently. One comparison then replaces reading an envelope and finding its event. */
-export class Openings {
-  private known: Opening[] = [];
+/** The openings seen most recently. One comparison then replaces reading two names and a value. */
+export class Openings<T> {
+  private known: Opening<T>[] = [];
 
   /** Steps over a known opening, if one comes next. */
-  skip(reader: Reader): Opening | undefined {
+  skip(reader: Reader): Opening<T> | undefined {
     const { known } = this;
     for (let index = 0; index < known.length; index++) {
       if (known[index].format === reader.format && reader.skipLiteral(known[index].literal))
@@ -29,14 +29,14 @@ export class Openings {
     return undefined;
   }
 
-  /** Learns all that the reader has passed, which must be the event's name and the body's key. */
-  learn({ format, bytes, start, at }: Reader, source: Source, left: number): void {
+  /** Learns all that the reader has passed since `start`. */
+  learn({ format, bytes, at }: Reader, start: number, target: T, left: number): void {
     if (at - start > OPENING_BYTES_MAX) return;
     const literal = Literal.of(bytes.subarray(start, at));
-    this.known = [{ format, literal, source, left }, ...this.known.slice(0, OPENINGS_MAX - 1)];
+    this.known = [{ format, literal, target, left }, ...this.known.slice(0, OPENINGS_MAX - 1)];
   }
 
-  /** A registration may have replaced their sources. */
+  /** A registration may have replaced their targets. */
   forget(): void {
     this.known = [];
   }

@@ -40,14 +40,28 @@ const MEMBERS = new Names<Member>(
 
 const NO_FIELDS = new JsonReader().reset(encodeText("{}"));
 
+/**
+ * Told of each good event while its fields are in their registers. A push gives the tables that it asks to read,
+ * and a batch each event's index and place. A batch may be read more than once, from index 0.
+ */
+export type Inspector = (
+  source: Source,
+  wanted: Table[] | undefined,
+  index: number,
+  start: number,
+  end: number,
+) => void;
+
 export class Pushes {
+  /** While it is set, `push` and `pushBatch` only check their events. A cluster node routes them that way. */
+  inspector: Inspector | undefined = undefined;
   /** Of the latest push: the sequence number that first brought it if it was a duplicate, else 0. */
   duplicateOf = 0;
   /** Of the latest batch: how many events it had, and how many of those were duplicates. */
   count = 0;
   duplicates = 0;
   readonly readBack = new ReadBack();
-  readonly openings = new Openings();
+  readonly openings = new Openings<Source>();
   private readonly registry: Registry;
   private readonly text = new Value();
 
@@ -86,6 +100,7 @@ export class Pushes {
       });
     }
     this.source!.admit();
+    if (this.inspector !== undefined) return this.inspector(this.source!, tables, 0, 0, 0);
     const { glue, dedupe } = this.source!;
     glue.evaluate();
     if (tables !== undefined && this.readsBefore) this.readBack.write(tables, this.fills);
@@ -113,7 +128,7 @@ export class Pushes {
       const opening = this.openings.skip(reader);
       if (opening === undefined) break;
       if (closingBytes === 0 ? opening.left !== 1 : view.getUint16(end - 2) !== Char.CloseMap * 0x101) break;
-      const { source } = opening;
+      const source = opening.target;
       try {
         source.decoder(format).decode(reader);
       } catch {
@@ -150,6 +165,7 @@ export class Pushes {
       if (!(error instanceof MalformedError)) throw error;
       throw explainRefusal(error, reader, { isInBody: source !== undefined, isEnvelope: !source });
     }
+    if (this.inspector !== undefined) return;
     // Every event is now known to be good. Decoding them again costs less than keeping them would.
     this.duplicates = 0;
     this.readBatch(this.seekBody(reader), isLines, sequence);
@@ -206,6 +222,7 @@ export class Pushes {
           item: { index: count, start },
         });
       }
+      this.inspector?.(source, undefined, count, start, reader.at);
       count++;
       if (sequence === 0) continue;
       if (dedupe !== undefined && dedupe.claim(sequence) !== 0) this.duplicates++;
@@ -223,7 +240,7 @@ export class Pushes {
     let left;
     if (opening !== undefined) {
       this.bodyAt = reader.at;
-      this.decode(reader, (this.source = opening.source));
+      this.decode(reader, (this.source = opening.target));
       left = opening.left - 1;
     } else {
       if (reader.shape() !== Shape.Map) throw missingEventName();
@@ -246,7 +263,7 @@ export class Pushes {
     this.isDecoded = false;
     if (source === undefined) return skipValue(reader, -2);
     if (body === Member.Bodies) return this.readBatch(reader, false, 0);
-    if (left !== 0) this.openings.learn(reader, source, left);
+    if (left !== 0) this.openings.learn(reader, reader.start, source, left);
     this.decode(reader, source);
   }
 

@@ -6,6 +6,7 @@ import { FreshetError, quoteAll } from "../core/errors.js";
 import { Label, type Output } from "../core/output.js";
 import { Kind, Value } from "../core/value.js";
 import { Key } from "../memory/key.js";
+import { Openings } from "./openings.js";
 import { keyFromList, keyFromScalar, notAKey, wrongKeyShape } from "./read-key.js";
 import type { Registry } from "./registry.js";
 import { invalidRequest, readFlag } from "./request.js";
@@ -42,6 +43,8 @@ export class Reads {
   private readonly registry: Registry;
   private readonly key: Key;
   private readonly text = new Value();
+  /** Each gives a table's name, and ends before the key. */
+  private readonly openings = new Openings<Value>();
 
   // What the request being read has said. A list is only located, since its table may come after it.
   private readonly tableName = new Value();
@@ -121,16 +124,24 @@ export class Reads {
     this.fills = false;
     let keyMembers = 0;
     let isByFeature = false;
-    for (let left = reader.open(); reader.nextMember(left); left--) {
+    const requestStart = reader.at;
+    const opening = this.openings.skip(reader);
+    if (opening !== undefined) {
+      tableName.copy(opening.target);
+      keyMembers = 1 << Member.Key;
+      this.readKey(reader);
+    }
+    let left = opening === undefined ? reader.open() : opening.left - 1;
+    for (let index = opening === undefined ? 0 : 2; reader.nextMember(left); left--, index++) {
       reader.key(this.text);
       const member = MEMBERS.get(this.text);
-      const start = reader.at;
       if (member === Member.Table) {
         if (!reader.scalar(tableName)) skipValue(reader);
       } else if (member === Member.Key || (member === Member.EntityId && isItem)) {
         keyMembers |= 1 << member;
-        this.listKeyAt = reader.scalar(scalarKey) ? -1 : start;
-        if (this.listKeyAt >= 0) skipValue(reader);
+        if (index === 1 && member === Member.Key && tableName.kind === Kind.Text)
+          this.openings.learn(reader, requestStart, Value.of(tableName.string()), left);
+        this.readKey(reader);
       } else if (member === Member.Fill) this.fills = readFlag(reader, "fill");
       else if (member === Member.Features) this.locateFeatures(reader);
       else {
@@ -146,6 +157,12 @@ export class Reads {
     }
     if (keyMembers & (keyMembers - 1)) throw invalidRequest("key", "give key or entity_id, not both");
     if (this.listKeyAt < 0 && !(scalarKey.kind & Kind.Scalar)) throw notAKey();
+  }
+
+  private readKey(reader: Reader): void {
+    const { at } = reader;
+    this.listKeyAt = reader.scalar(this.scalarKey) ? -1 : at;
+    if (this.listKeyAt >= 0) skipValue(reader);
   }
 
   private locateFeatures(reader: Reader): void {
