@@ -58,7 +58,10 @@ export function addFileOptions(command: Command): void {
 export function addServerOptions(command: Command): void {
   command
     .addOption(
-      new Option("--url <url>", "the server, as http://, https://, tcp:// or tls://")
+      new Option(
+        "--url <url>",
+        "the server, as http://, https://, tcp:// or tls://; for a cluster, several with commas",
+      )
         .env("FRESHET_URL")
         .default("http://127.0.0.1:8080"),
     )

@@ -17,7 +17,7 @@ import type { Bodies } from "./push-encoder.js";
 
 const SCHEMES: EndpointMakers = { "tcp:": tcpEndpoint, "tls:": tcpEndpoint, ...FETCH_SCHEMES };
 /** Longer than an application would wait, since giving up on a batch leaves its fate unknown. */
-const LIMITS = { ...DEFAULT_LIMITS, timeoutMs: 30_000 };
+const LIMITS = { ...DEFAULT_LIMITS, timeoutMs: 30_000, failoverMs: 10_000 };
 
 export interface ServerOptions {
   url: string;
@@ -48,9 +48,12 @@ export async function withServer(
   options: ServerOptions,
   work: (server: Server) => Promise<void>,
 ): Promise<void> {
-  const url = parseUrl(options.url);
-  if (options.token) url.password = encodeURIComponent(options.token);
-  const transport = new RemoteTransport(SCHEMES[url.protocol](url, LIMITS), LIMITS);
+  const endpoints = options.url.split(",").map((address) => {
+    const url = parseUrl(address.trim());
+    if (options.token) url.password = encodeURIComponent(options.token);
+    return SCHEMES[url.protocol](url, LIMITS);
+  });
+  const transport = new RemoteTransport(endpoints, LIMITS);
   try {
     await work(new Server(transport));
   } finally {
