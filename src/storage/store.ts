@@ -35,6 +35,8 @@ export class Store {
   readonly log: Log;
   /** The newest snapshot that is known to be good. */
   base: SnapshotInfo;
+  /** When the latest snapshot since the start was published, in epoch milliseconds. */
+  lastSnapshotAt: number | undefined = undefined;
   lastSnapshotSeconds = 0;
   lastSnapshotSyncSeconds = 0;
   snapshotFailures = 0;
@@ -107,6 +109,10 @@ export class Store {
       : undefined;
   }
 
+  get isSnapshotting(): boolean {
+    return this.running !== undefined;
+  }
+
   /** Whether something that was erased is still in a file. */
   get holdsErased(): boolean {
     return this.engine.erasedSequence > this.base.sequence || this.isPurgeUnfinished;
@@ -170,6 +176,7 @@ export class Store {
       await this.removeBefore(purges ? base.position : previous.position);
       this.isPurgeUnfinished = false;
       this.purgeAt = this.holdsErased ? startedAt + this.purgeDelayMs : Infinity;
+      this.lastSnapshotAt = Date.now();
       this.lastSnapshotSyncSeconds = syncSeconds;
       this.lastSnapshotSeconds = (performance.now() - startedAt) / 1000;
       const fields = {
