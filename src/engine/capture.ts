@@ -3,16 +3,20 @@
  * row that is about to change or go is written first.
  */
 import { Value } from "../core/value.js";
+import type { Plan } from "../pipeline/plan.js";
 import { DedupeRow } from "./dedupe.js";
 import type { Engine } from "./engine.js";
 import { type Entities, EntityRow } from "./entities.js";
 import { describeState, GroupForm, type StoredState } from "./row-form.js";
 import type { SlotWriter } from "./slot-codec.js";
+import type { Table } from "./table.js";
 
 /** A table's rows, or an event's dedupe ids. */
 export interface StoredRows {
   table?: string;
   dedupe?: string;
+  /** Whether the table is one that a backfill has staged. */
+  isStaged?: true;
   /** Rows stamped before this had expired, and are left out. */
   expiredBefore: number;
   stampedAt: number;
@@ -28,6 +32,8 @@ export interface Manifest {
   sequence: number;
   time: number;
   nodes: unknown[];
+  /** The nodes to which a backfill is about to switch. */
+  stagedNodes?: unknown[];
   stores: StoredRows[];
 }
 
@@ -94,12 +100,15 @@ class Walk {
   }
 }
 
+const nodesOf = ({ nodes }: Plan): unknown[] => [...nodes.values()].map(({ raw }) => raw);
+
 export class Capture {
   readonly manifest: Manifest;
   private readonly walks: Walk[] = [];
 
   /** The instant is now. `stop` must follow, however it ends. */
   constructor({ registry, version, sequence, changedAt }: Engine, writer: SlotWriter) {
+    while (registry.absorb(Infinity));
     const stores: StoredRows[] = [];
     const add = (
       entities: Entities,
@@ -115,21 +124,29 @@ export class Capture {
       };
       this.walks.push(new Walk(entities, stored, stores.push(stored) - 1, groups, writer));
     };
-    for (const [table, { entities, blocks }] of registry.tables) {
+    const addTable = ({ plan, entities, blocks }: Table, isStaged?: true) => {
       const grouped = blocks.map((block) => block.groups());
       const forms = blocks.flatMap((block, index) =>
         grouped[index].map((states) => new GroupForm(registry.runtime.heap, block, states)),
       );
       add(
         entities,
-        { table, blocks: grouped.map((groups) => groups.map((states) => states.map(describeState))) },
+        {
+          table: plan.name,
+          isStaged,
+          blocks: grouped.map((groups) => groups.map((states) => states.map(describeState))),
+        },
         forms,
       );
-    }
+    };
+    // Until it follows the live events, what is staged stands at some earlier time.
+    const staging = registry.staging?.isFollowing ? registry.staging : undefined;
+    for (const table of registry.tables.values()) addTable(table);
+    for (const table of staging?.registry.tables.values() ?? []) addTable(table, true);
     for (const [name, { dedupe }] of registry.sources)
       if (dedupe) add(dedupe.entities, { dedupe: name, blocks: [] }, []);
-    const nodes = [...registry.plan.nodes.values()].map(({ raw }) => raw);
-    this.manifest = { version, sequence, time: changedAt, nodes, stores };
+    const [nodes, stagedNodes] = [nodesOf(registry.plan), staging && nodesOf(staging.next)];
+    this.manifest = { version, sequence, time: changedAt, nodes, stagedNodes, stores };
   }
 
   /** Writes some more rows. Returns false once all are written. */

@@ -8,6 +8,8 @@ export const enum Internal {
   First = 0x8000,
   /** `[f64 epoch ms]`: the arrival time of the commands that follow. */
   Time = First,
+  /** No payload. It registers what a backfill has staged, which the snapshot before it holds. */
+  Switch = 0x8001,
   /** `[u16 name length][event name][fields]` */
   PushFields = 0x8010,
   /** `[u16 name length][event name][a list of events, or JSON Lines]` */

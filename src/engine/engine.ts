@@ -7,14 +7,23 @@ import { readDocument } from "../codec/tree.js";
 import { FreshetError } from "../core/errors.js";
 import { Kind, Value } from "../core/value.js";
 import { Counters } from "../operators/state.js";
+import { emptyPlan } from "../pipeline/plan.js";
 import { planRegistration } from "../pipeline/registration.js";
 import { Internal } from "./command.js";
 import { erase } from "./erase.js";
 import { FeatureReads } from "./feature-reads.js";
+import type { Keeper } from "./keeper.js";
 import { Pushes } from "./pushes.js";
 import { Reads } from "./reads.js";
 import { Registry } from "./registry.js";
 import type { Source } from "./source.js";
+
+export const backfillInProgress = (): FreshetError =>
+  new FreshetError(
+    "backfill_in_progress",
+    "the pipeline cannot change while a backfill is under way; wait for it, or cancel it",
+    { status: 409 },
+  );
 
 /**
  * The engine is a deterministic function of its commands and their arrival times. It owns no clock, socket,
@@ -37,19 +46,21 @@ export class Engine {
   /** The reply to the latest command that was not a push. */
   reply: Record<string, unknown> = {};
   private readonly seed: Int32Array;
+  private readonly keeper: Keeper | undefined;
   private readonly json = new JsonReader();
   private readonly msgpack = new MsgpackReader();
   private readonly eventName = new Value();
 
-  /** `seed` is 256 random words for hashing keys. No result depends on it. */
-  constructor(seed: Int32Array) {
+  /** `seed` is 256 random words for hashing keys. No result depends on it. Without a `keeper`, no event is retained. */
+  constructor(seed: Int32Array, keeper?: Keeper) {
+    this.keeper = keeper;
     this.seed = seed;
     this.clear();
   }
 
   private clear(): void {
     const now = this.registry === undefined ? 0 : this.now;
-    this.registry = new Registry(this.seed, this.counters);
+    this.registry = new Registry(this.seed, this.counters, this.keeper);
     this.pushes = new Pushes(this.registry);
     this.reads = new Reads(this.registry, this.seed);
     this.featureReads = new FeatureReads(this.registry, this.seed);
@@ -129,7 +140,12 @@ export class Engine {
       this.moveTo((this.changedAt = reader.view.getFloat64(reader.at)));
       return false;
     }
+    if (opcode === Internal.Switch) {
+      this.registry.installStaged();
+      return this.noteNewPlan();
+    }
     assert(opcode === Opcode.Reset, `opcode ${opcode} is not a command`);
+    this.keeper?.define(this.registry.plan, emptyPlan(), this.now);
     this.clear();
     this.reply = { reset: true, registry_version: ++this.version };
     return true;
@@ -155,7 +171,12 @@ export class Engine {
     const { plan, reply } = planRegistration(payload, this.registry.plan, this.version);
     this.reply = reply;
     if (plan === undefined) return false;
+    if (this.registry.isPlanHeld) throw backfillInProgress();
     this.registry.install(plan);
+    return this.noteNewPlan();
+  }
+
+  private noteNewPlan(): true {
     this.pushes.openings.forget();
     this.version++;
     return true;

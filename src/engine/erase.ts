@@ -7,6 +7,7 @@ import { isRecord } from "../pipeline/payload.js";
 import type { Entities } from "./entities.js";
 import type { Registry } from "./registry.js";
 import { invalidRequest } from "./request.js";
+import type { Table } from "./table.js";
 
 const part = new Value();
 
@@ -38,7 +39,13 @@ function rowsWith(entities: Entities, arity: number, positions: number[], text: 
   return rows;
 }
 
-/** Removes an entity from every table that is keyed by the column, under its own name or one that a chain gave it. */
+/** Where the column is in a table's key, under its own name or one that a chain gave it. */
+const positionsOf = ({ plan }: Table, column: string): number[] =>
+  plan.key.flatMap(({ name, expression }, position) =>
+    name === column || sourceField(expression) === column ? position : [],
+  );
+
+/** Removes an entity from every table that is keyed by the column, and the retained events that name it. */
 export function erase(registry: Registry, request: Tree): Record<string, unknown> {
   const { column, value } = isRecord(request) ? request : {};
   if (typeof column !== "string") throw invalidRequest("column", "column must be the name of a key column");
@@ -46,13 +53,11 @@ export function erase(registry: Registry, request: Tree): Record<string, unknown
   text.setTextOf(Value.of(value));
   if (text.kind === Kind.Null) throw invalidRequest("value", "value must be a string, a number or a boolean");
 
-  const targets = [...registry.tables.values()].flatMap(({ plan, entities }) => {
-    const positions = plan.key.flatMap(({ name, expression }, position) =>
-      name === column || sourceField(expression) === column ? position : [],
-    );
-    return positions.length === 0 ? [] : { name: plan.name, entities, arity: plan.key.length, positions };
-  });
-  if (targets.length === 0) {
+  const keyedIn = ({ tables }: Registry) =>
+    [...tables.values()].filter((table) => positionsOf(table, column).length > 0);
+  const targets = keyedIn(registry);
+  const retained = [...registry.plan.events.values()].filter(({ keepEventsForMs }) => keepEventsForMs > 0);
+  if (targets.length === 0 && !retained.some(({ fields }) => fields.has(column))) {
     const known = new Set(
       [...registry.plan.tables.values()].flatMap(({ key }) => key.map(({ name }) => name)),
     );
@@ -61,16 +66,27 @@ export function erase(registry: Registry, request: Tree): Record<string, unknown
   }
 
   const { now } = registry.runtime.clock;
-  const eraseFrom = (entities: Entities, arity: number, positions: number[]): number => {
-    const rows = rowsWith(entities, arity, positions, text);
+  const rowsIn = (table: Table) =>
+    rowsWith(table.entities, table.plan.key.length, positionsOf(table, column), text);
+  const eraseRows = (entities: Entities, rows: number[]): number => {
     const liveCount = rows.filter((row) => !entities.isExpired(row, now)).length;
     for (const row of rows) entities.delete(row, false);
     return liveCount;
   };
   for (const { plan, dedupe } of registry.sources.values())
-    if (plan.dedupeKey === column) eraseFrom(dedupe!.entities, 1, [0]);
-  const counts = targets.map(
-    ({ name, entities, arity, positions }) => [name, eraseFrom(entities, arity, positions)] as const,
-  );
+    if (plan.dedupeKey === column) eraseRows(dedupe!.entities, rowsWith(dedupe!.entities, 1, [0], text));
+  const staged = registry.staging === undefined ? [] : keyedIn(registry.staging.registry);
+  for (const table of staged) eraseRows(table.entities, rowsIn(table));
+  for (const { name } of retained) {
+    const keys = [...targets, ...staged]
+      .filter(({ plan }) => plan.event === name)
+      .flatMap((table) => positionsOf(table, column).map((position) => table.plan.key[position].expression));
+    registry.keeper?.erase(name, column, keys, text);
+  }
+  const counts = targets.map((table) => {
+    const { absorption } = table;
+    if (absorption !== undefined) for (const row of rowsIn(absorption.staged)) absorption.settleRow(row);
+    return [table.plan.name, eraseRows(table.entities, rowsIn(table))] as const;
+  });
   return { erased: counts.reduce((sum, [, count]) => sum + count, 0), tables: Object.fromEntries(counts) };
 }

@@ -4,13 +4,16 @@ import type { Value } from "../core/value.js";
 import { Cells } from "../memory/cells.js";
 import { Heap } from "../memory/heap.js";
 import { Clock } from "../operators/clock.js";
-import type { Counters, Runtime } from "../operators/state.js";
+import { Counters, type Runtime } from "../operators/state.js";
 import { keptFeatures } from "../pipeline/diff.js";
 import type { FeaturePlan } from "../pipeline/feature.js";
 import { emptyPlan, type Plan } from "../pipeline/plan.js";
 import type { TablePlan } from "../pipeline/table.js";
+import { Absorption } from "./absorption.js";
 import type { Entities } from "./entities.js";
+import type { Keeper } from "./keeper.js";
 import { Source } from "./source.js";
+import type { Staging } from "./staging.js";
 import { Table } from "./table.js";
 
 /** The live events and tables, and the memory that they share. A reset replaces it whole. */
@@ -23,18 +26,33 @@ export class Registry {
   stores: Entities[] = [];
   /** Rows of what was dropped, still to be freed. */
   readonly dropped: Entities[] = [];
+  readonly keeper: Keeper | undefined;
+  /** What a backfill has computed so far. */
+  staging: Staging | undefined = undefined;
+  /** Set while a backfill is under way, since it builds on this plan. */
+  isPlanHeld = false;
+  /** Tables into which backfilled rows are still moving. */
+  private readonly absorbing: Table[] = [];
   private readonly seed: Int32Array;
   private sourceNames = new Names<Source>([]);
   private tableNames = new Names<Table>([]);
 
-  constructor(seed: Int32Array, counters: Counters) {
-    const heap = new Heap();
+  constructor(seed: Int32Array, counters: Counters, keeper?: Keeper, heap = new Heap()) {
     this.runtime = { heap, cells: new Cells(heap), clock: new Clock(), counters };
     this.seed = seed;
+    this.keeper = keeper;
+  }
+
+  /** An empty registry on the same heap. */
+  sibling(): Registry {
+    return new Registry(this.seed, new Counters(), undefined, this.runtime.heap);
   }
 
   /** `blocksOf` says which features of a new table were born together; without it, all were. */
   install(plan: Plan, blocksOf?: (table: TablePlan) => FeaturePlan[][]): void {
+    this.dropStaging();
+    while (this.absorb(Infinity));
+    this.keeper?.define(this.plan, plan, this.runtime.clock.now);
     const sources = new Map<string, Source>();
     for (const name of plan.events.keys())
       sources.set(name, this.sources.get(name) ?? new Source(this.runtime, this.seed));
@@ -54,6 +72,7 @@ export class Registry {
       source.define(
         plan.events.get(name)!,
         [...tables.values()].filter((table) => table.plan.event === name),
+        this.keeper,
       );
     }
     const owners = [...tables.values(), ...[...sources.values()].flatMap(({ dedupe }) => dedupe ?? [])];
@@ -65,6 +84,31 @@ export class Registry {
     this.stores = stores;
     this.sourceNames = new Names((this.sources = sources));
     this.tableNames = new Names((this.tables = tables));
+  }
+
+  /** Installs the staged plan, whose new features start as they were staged. */
+  installStaged(): void {
+    const staging = this.staging!;
+    this.staging = undefined;
+    this.install(staging.next);
+    for (const [name, staged] of staging.registry.tables) {
+      const table = this.tables.get(name)!;
+      table.absorption = new Absorption(staged, table, this.runtime.clock);
+      this.absorbing.push(table);
+    }
+  }
+
+  dropStaging(): void {
+    this.staging?.stop();
+    this.dropped.push(...(this.staging?.registry.stores ?? []));
+    this.staging = undefined;
+  }
+
+  /** Moves some backfilled rows into their table. Returns false if none were left. */
+  absorb(rowsMax: number): boolean {
+    const table = this.absorbing.at(-1);
+    if (table?.absorption!.step(rowsMax)) this.absorbing.pop()!.absorption = undefined;
+    return table !== undefined;
   }
 
   private newTable(plan: TablePlan, { registers }: Source, [first, ...others]: FeaturePlan[][]): Table {
@@ -93,6 +137,8 @@ export class Registry {
     let bytes = this.runtime.heap.usedBytes;
     for (const table of this.tables.values()) bytes += table.usedBytes;
     for (const { dedupe } of this.sources.values()) bytes += dedupe?.entities.usedBytes ?? 0;
+    for (const table of this.staging?.registry.tables.values() ?? []) bytes += table.usedBytes;
+    for (const { absorption } of this.absorbing) bytes += absorption!.staged.usedBytes;
     for (const store of this.dropped) bytes += store.usedBytes;
     return bytes;
   }
@@ -113,6 +159,7 @@ export class Registry {
 
   /** Does a slice of the freeing that is under way, as of `now`. Returns false if there is none. */
   sweep(now: number, rowsMax: number): boolean {
+    if (this.absorb(rowsMax)) return true;
     const [dropped] = this.dropped;
     if (dropped !== undefined) {
       if (dropped.drain(rowsMax)) this.dropped.shift();

@@ -7,13 +7,14 @@ import type { Engine } from "./engine.js";
 import { type Entities, EntityRow } from "./entities.js";
 import { describeState, GroupForm } from "./row-form.js";
 import type { SlotReader } from "./slot-codec.js";
+import { Staging } from "./staging.js";
 
 /** Fills a new engine from what a `Capture` wrote. */
 export class Restoration {
   private readonly stores: { entities: Entities; isDedupe: boolean; groups: GroupForm[] }[];
   private readonly keyBytes = new Value();
 
-  constructor(engine: Engine, { version, sequence, time, nodes, stores }: Manifest) {
+  constructor(engine: Engine, { version, sequence, time, nodes, stagedNodes, stores }: Manifest) {
     const { registry } = engine;
     engine.version = version;
     engine.sequence = sequence;
@@ -25,9 +26,16 @@ export class Restoration {
       );
     });
 
-    const groupsOf = ({ table, blocks }: StoredRows) =>
-      blocks.flatMap((groups, index) => {
-        const block = registry.tables.get(table!)!.blocks[index];
+    if (stagedNodes !== undefined) {
+      registry.staging = new Staging(registry, planStored(stagedNodes));
+      registry.staging.follow();
+    }
+
+    const tableOf = ({ table, isStaged }: StoredRows) =>
+      (isStaged ? registry.staging!.registry : registry).tables.get(table!)!;
+    const groupsOf = (store: StoredRows) =>
+      store.blocks.flatMap((groups, index) => {
+        const block = tableOf(store).blocks[index];
         return groups.map((stored) => {
           const states = stored.map(({ features }) =>
             block.states.find((live) => live.features.includes(features[0]))!,
@@ -41,9 +49,8 @@ export class Restoration {
         });
       });
     this.stores = stores.map((stored) => {
-      const { table, dedupe, expiredBefore, stampedAt } = stored;
-      const { entities } =
-        dedupe === undefined ? registry.tables.get(table!)! : registry.sources.get(dedupe)!.dedupe!;
+      const { dedupe, expiredBefore, stampedAt } = stored;
+      const { entities } = dedupe === undefined ? tableOf(stored) : registry.sources.get(dedupe)!.dedupe!;
       entities.expiredBefore = expiredBefore;
       entities.stampedAt = stampedAt;
       entities.expect(stored.rowsMax ?? 0);

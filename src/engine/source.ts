@@ -5,10 +5,12 @@ import { BUCKETS_PER_WINDOW } from "../operators/clock.js";
 import type { Runtime } from "../operators/state.js";
 import type { EventPlan } from "../pipeline/event.js";
 import { type Expression, field, sourceField } from "../pipeline/expression.js";
+import { compile, js } from "./codegen.js";
 import { Decoder } from "./decoder.js";
 import { Dedupe } from "./dedupe.js";
 import { Field } from "./field.js";
 import { generateGlue, type Glue } from "./glue.js";
+import type { Keeper } from "./keeper.js";
 import { Registers } from "./registers.js";
 import type { Table } from "./table.js";
 
@@ -28,9 +30,13 @@ function limitText(limits: Map<string, number>, expression: Expression, bytesMax
 export class Source {
   plan!: EventPlan;
   readonly registers: Registers;
+  /** In the order of the plan. */
+  fields: Field[] = [];
   tables: Table[] = [];
   glue!: Glue;
   dedupe: Dedupe | undefined = undefined;
+  private tablesGlue!: Glue;
+  private recorder: (() => void) | undefined = undefined;
   private json!: Decoder;
   private msgpack!: Decoder;
   private readonly runtime: Runtime;
@@ -59,7 +65,7 @@ export class Source {
     });
   }
 
-  define(plan: EventPlan, tables: Table[]): void {
+  define(plan: EventPlan, tables: Table[], keeper?: Keeper): void {
     const { registers } = this;
     registers.forgetUses();
     const limits = new Map<string, number>();
@@ -73,8 +79,6 @@ export class Source {
         const bytesMax = Math.min(VALUE_BYTES_MAX, Math.floor(STATE_VALUE_BYTES_MAX / count));
         for (const input of inputs) limitText(limits, input, bytesMax);
       }
-      // A global table's one row is exempt from eviction.
-      table.entities.setLife(table.plan.key.length === 0 ? Infinity : plan.coldAfterMs);
     }
     const idField = plan.fields.get(plan.dedupeKey!);
     if (idField !== undefined) limitText(limits, field(idField.name, idField.type), KEY_BYTES_MAX);
@@ -92,10 +96,29 @@ export class Source {
     // An id is a duplicate while it is younger than the window.
     this.dedupe?.entities.setLife(plan.dedupeWindowMs - 1);
     this.plan = plan;
+    this.fields = fields;
     this.tables = tables;
+    this.setColdAfter(plan.coldAfterMs);
     this.json = new Decoder(plan.name, Format.Json, fields);
     this.msgpack = new Decoder(plan.name, Format.Msgpack, fields);
-    this.glue = generateGlue(tables, registers, this.runtime.heap);
+    this.tablesGlue = generateGlue(tables, registers, this.runtime.heap);
+    const values = fields.map(({ value }) => value);
+    this.recorder = keeper?.recorder(plan.name, values, this.runtime.clock);
+    this.setFollower(undefined);
     registers.dropUnused();
+  }
+
+  setColdAfter(coldAfterMs: number): void {
+    // A global table's one row is exempt from eviction.
+    for (const { plan, entities } of this.tables)
+      entities.setLife(plan.key.length === 0 ? Infinity : coldAfterMs);
+  }
+
+  /** `follower` runs after each event is applied. With neither it nor retention, the glue has nothing extra. */
+  setFollower(follower: (() => void) | undefined): void {
+    const { tablesGlue } = this;
+    const calls = [tablesGlue.apply, this.recorder, follower].flatMap((step) => (step ? js`${step}();` : []));
+    this.glue =
+      calls.length === 1 ? tablesGlue : { ...tablesGlue, apply: compile(js`function apply() {\n${calls}}`) };
   }
 }

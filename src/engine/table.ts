@@ -4,6 +4,7 @@ import type { Key } from "../memory/key.js";
 import { Rows } from "../memory/rows.js";
 import type { FeaturePlan } from "../pipeline/feature.js";
 import type { TablePlan } from "../pipeline/table.js";
+import type { Absorption } from "./absorption.js";
 import { Block, type Surroundings } from "./block.js";
 import { Entities, EntityRow, type RowOwner } from "./entities.js";
 import { Feature, Selection } from "./selection.js";
@@ -20,6 +21,8 @@ export class Table implements RowOwner {
   features!: Names<Feature>;
   settlesMs = 0;
   expiresMs = Infinity;
+  /** Set while backfilled rows are moving in. */
+  absorption: Absorption | undefined = undefined;
   /** Blocks with no state left, whose rows the next sweep frees. */
   private retiredBlocks: Block[] = [];
   private readonly around: Surroundings;
@@ -91,9 +94,16 @@ export class Table implements RowOwner {
     return !this.around.runtime.heap.mayReuse && this.blocks.some((block) => block.mayGrow(row));
   }
 
+  /** The row that a read of the key sees, or -1. */
+  rowOf(key: Key): number {
+    if (key.length < 0) return -1;
+    if (this.absorption !== undefined) this.absorption.settle(key);
+    return this.entities.findLive(key);
+  }
+
   /** Writes an entity's features. One with no row gives `{}`, or empty values with `fill`. */
   write(key: Key, selection: Selection, fill: boolean, out: Output): void {
-    const row = key.length < 0 ? -1 : this.entities.findLive(key);
+    const row = this.rowOf(key);
     if (row >= 0 || fill) return selection.writeRow(row, out);
     out.beginMap(0);
     out.endMap();

@@ -42,14 +42,14 @@ export class Commands implements ReadContext {
   private readonly acks: Acks;
   /** Only a read may be refused for the size of its reply: by then a write has been applied. */
   private isReading = false;
-  private readonly sink: Sink = new Sink(
+  protected readonly sink: Sink = new Sink(
     2 * RUN_REPLY_BYTES,
     (end) => this.isReading && this.checkReplySize(end),
   );
   private readonly json = new JsonWriter(this.sink);
   private readonly msgpack = new MsgpackWriter(this.sink);
   /** Where the reply being written starts. */
-  private replyStart = 0;
+  protected replyStart = 0;
 
   constructor(database: Database, options: CommandOptions = {}) {
     this.database = database;
@@ -124,7 +124,7 @@ export class Commands implements ReadContext {
     else this.database.whenStored(replies.needsSync || this.options.ack !== "written", finish);
   }
 
-  private admit(caller: Caller, opcode: number, format: Format): Command {
+  protected admit(caller: Caller, opcode: number, format: Format): Command {
     const command = COMMANDS.get(opcode);
     if (command === undefined || (opcode >= Internal.First && !caller.isRoute)) {
       throw protocolError("unknown_op", `0x${opcode.toString(16).padStart(4, "0")} is not an opcode`, {
@@ -222,7 +222,7 @@ export class Commands implements ReadContext {
     });
   }
 
-  private fail(error: unknown, caller: Caller, opcode: number, replies: Replies): void {
+  protected fail(error: unknown, caller: Caller, opcode: number, replies: Replies): void {
     const command = COMMANDS.get(opcode);
     // A bug in the middle of a write may have left state half changed. Stopping keeps that from the disk.
     if (!(error instanceof FreshetError) && command?.effect !== Effect.None) throw error;
@@ -232,7 +232,7 @@ export class Commands implements ReadContext {
     this.refuse(known, caller, replies, isVersioned && caller.access !== Access.None);
   }
 
-  private refuse(error: FreshetError, { isRoute }: Caller, replies: Replies, isVersioned = false): void {
+  protected refuse(error: FreshetError, { isRoute }: Caller, replies: Replies, isVersioned = false): void {
     const status = isRoute ? undefined : error.status;
     const body = errorBody((replies.error = error), {
       status,

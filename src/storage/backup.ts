@@ -2,43 +2,13 @@ import { rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { FreshetError } from "../core/errors.js";
 import { BLOCK_HEADER_BYTES, DamageError, FILE_HEADER_BYTES, sealBlock } from "./blocks.js";
-import { checkFiles, listData } from "./check.js";
+import { checkFiles } from "./check.js";
 import { DataDirectory, dataPaths } from "./directory.js";
-import { type File, publishFile, withFile } from "./disk.js";
+import { publishFile, withFile } from "./disk.js";
+import { EventSegment } from "./event-segment.js";
+import { pin } from "./pinned.js";
 import { copyRange } from "./recovery.js";
 import type { LogEnd } from "./replay.js";
-
-const ATTEMPTS_MAX = 10;
-
-interface Opened {
-  file: File;
-  series: "snapshots" | "segments";
-  position: number;
-}
-
-/**
- * Opens the newest snapshot and the log after it. A pinned file outlives its removal, a snapshot never changes
- * and the log only grows, so the server need not be asked to hold still.
- */
-async function openFiles(source: DataDirectory): Promise<Opened[]> {
-  for (let attempt = 1; ; attempt++) {
-    const { snapshots, segments } = await listData(source);
-    const base = snapshots.at(-1) ?? 0;
-    const opened: Opened[] = [];
-    const open = async (series: Opened["series"], position: number) =>
-      opened.push({ series, position, file: await source.disk.open(source[series].path(position), "read") });
-    try {
-      if (snapshots.length > 0) await open("snapshots", base);
-      for (const position of new Set([base, ...segments.filter((start) => start > base)]))
-        await open("segments", position);
-      return opened;
-    } catch (error) {
-      await Promise.all(opened.map(({ file }) => file.close()));
-      // A newer snapshot has replaced these files since they were listed.
-      if ((error as NodeJS.ErrnoException).code !== "ENOENT" || attempt === ATTEMPTS_MAX) throw error;
-    }
-  }
-}
 
 /** Ends a copied log as a clean stop would, so that later damage to its end cannot pass for a torn tail. */
 function sealLog({ disk, segments }: DataDirectory, { segment, position }: LogEnd): Promise<void> {
@@ -64,19 +34,28 @@ export async function backUp(source: DataDirectory, target: string): Promise<num
       `${target} is not empty; a backup needs a new or empty directory`,
     );
   }
-  const opened = await openFiles(source);
+  const pinned = await pin(source);
   const unfinished = join(target, "unfinished");
   const staging = dataPaths(unfinished);
   const copy = new DataDirectory(disk, staging);
   let bytes = 0;
+  const copyFile = (kind: "snapshots" | "segments" | "events", position: number) =>
+    withFile(pinned.directory.disk.open(source[kind].path(position), "read"), async (file) => {
+      const size = await file.size();
+      await publishFile(disk, copy[kind].path(position), (out) => copyRange(file, 0, size, out, 0));
+      bytes += size;
+    });
   try {
     for (const directory of [staging.walDir, staging.snapshotDir]) await disk.makeDirectory(directory);
-    for (const { file, series, position } of opened) {
-      const size = await file.size();
-      await publishFile(disk, copy[series].path(position), (out) => copyRange(file, 0, size, out, 0));
-      bytes += size;
+    for (const kind of ["snapshots", "segments"] as const)
+      for (const position of await pinned.directory[kind].positions()) await copyFile(kind, position);
+    const { end, listed } = await checkFiles(copy);
+    // Those that are gone have expired, and later events are in the log.
+    const present = new Set(await pinned.directory.events.positions());
+    for (const segment of listed.filter(({ id }) => present.has(id))) {
+      await copyFile("events", segment.id);
+      await EventSegment.restore(copy.events, segment).check();
     }
-    const end = await checkFiles(copy);
     await sealLog(copy, end);
     // The log comes last, so that a backup that was cut short can never be served as if it were whole.
     await rename(staging.snapshotDir, dataPaths(target).snapshotDir);
@@ -86,10 +65,12 @@ export async function backUp(source: DataDirectory, target: string): Promise<num
   } catch (error) {
     if (!(error instanceof DamageError)) throw error;
     const { directory } = source[dirname(error.file) === staging.walDir ? "segments" : "snapshots"];
-    const remedy = "No backup was made; if the server is running, POST /snapshot to it and try again";
+    const remedy = error.file.endsWith(".events")
+      ? "No backup was made; to give up the retained events in it, remove the file and restart the server"
+      : "No backup was made; if the server is running, POST /snapshot to it and try again";
     throw new DamageError(join(directory, basename(error.file)), error.offset, error.problem, remedy);
   } finally {
-    await Promise.all(opened.map(({ file }) => file.close()));
+    await pinned.close();
     await rm(unfinished, { recursive: true, force: true });
   }
 }

@@ -1,5 +1,5 @@
 /**
- * The framing that log segments and snapshots share. Numbers are little-endian.
+ * The framing that log segments, snapshots and retained events share. Numbers are little-endian.
  *
  *     file header   [8 magic] [u32 format version] [u32 salt] [f64 log position] [u32 zero] [u32 CRC-32]
  *     each block    [u32 CRC-32] [u32 payload bytes] [f64 offset] [f64 mark] [payload]
@@ -19,7 +19,7 @@ export const FILE_HEADER_BYTES = 32;
 export const BLOCK_HEADER_BYTES = 24;
 const READ_AHEAD_BYTES = 4 << 20;
 
-export type Magic = "FRESHLOG" | "FRESHSNP";
+export type Magic = "FRESHLOG" | "FRESHSNP" | "FRESHEVT";
 
 /** Stored data that cannot be used as it is. */
 export class DamageError extends FreshetError {
@@ -69,6 +69,7 @@ export class BlockReader {
   /** The bytes after the file header. */
   size = 0;
   private readonly file: File;
+  private readAheadBytes = READ_AHEAD_BYTES;
   private buffer: Uint8Array = new Uint8Array(0);
   private bufferOffset = 0;
 
@@ -77,7 +78,13 @@ export class BlockReader {
     this.path = path;
   }
 
-  static async open(file: File, path: string, magic: Magic, position: number): Promise<BlockReader> {
+  static async open(
+    file: File,
+    path: string,
+    magic: Magic,
+    position: number,
+    readAheadBytes = READ_AHEAD_BYTES,
+  ): Promise<BlockReader> {
     const header = await file.read(0, FILE_HEADER_BYTES);
     const view = viewOf(header);
     const isWhole =
@@ -92,6 +99,7 @@ export class BlockReader {
     if (view.getFloat64(16, true) !== position)
       throw new DamageError(path, 16, "its name does not match its content");
     const reader = new BlockReader(file, path);
+    reader.readAheadBytes = readAheadBytes;
     reader.salt = view.getUint32(12, true);
     reader.size = (await file.size()) - FILE_HEADER_BYTES;
     return reader;
@@ -100,7 +108,7 @@ export class BlockReader {
   /** At least `length` bytes from `offset`, which must exist. */
   private async bytesAt(offset: number, length: number): Promise<Uint8Array> {
     if (offset < this.bufferOffset || offset + length > this.bufferOffset + this.buffer.length) {
-      const wanted = Math.min(Math.max(length, READ_AHEAD_BYTES), this.size - offset);
+      const wanted = Math.min(Math.max(length, this.readAheadBytes), this.size - offset);
       this.buffer = await this.file.read(FILE_HEADER_BYTES + offset, wanted);
       this.bufferOffset = offset;
     }

@@ -1,10 +1,11 @@
 import { FreshetError } from "../core/errors.js";
 import { DamageError } from "./blocks.js";
 import type { DataDirectory } from "./directory.js";
+import type { StoredSegment } from "./event-segment.js";
 import { recover } from "./recovery.js";
 import { type LogEnd, readLog } from "./replay.js";
 import { silent } from "./reporter.js";
-import { readSnapshot } from "./snapshot.js";
+import { listedSegments } from "./snapshot.js";
 
 export interface Checked {
   snapshots: number;
@@ -15,6 +16,8 @@ export interface Checked {
   /** The latest arrival time, in epoch milliseconds. */
   time: number;
   entities: Record<string, number>;
+  /** Files of retained events. */
+  eventFiles: number;
 }
 
 /** The positions of a directory's files. It refuses one that holds no data of Freshet's. */
@@ -28,27 +31,32 @@ export async function listData(
   throw new FreshetError("no_data", `${directory.segments.directory} holds no Freshet log`);
 }
 
-/** Checks the checksums of every file, and that no part of the log is missing. */
-export async function checkFiles(directory: DataDirectory): Promise<LogEnd> {
+/** Checks the checksums of the snapshots and the log, and that no part of the log is missing. Gives what they list. */
+export async function checkFiles(
+  directory: DataDirectory,
+): Promise<{ end: LogEnd; listed: StoredSegment[] }> {
   const { snapshots, segments } = await listData(directory);
-  for (const position of snapshots) await readSnapshot(directory, position, () => {});
+  let listed: StoredSegment[] = [];
+  for (const position of snapshots) listed = await listedSegments(directory, position);
   // Segments before the oldest snapshot are of no use unless they go back to the start.
-  return readLog(directory, segments[0] === 0 ? 0 : (snapshots[0] ?? 0), () => {});
+  return { end: await readLog(directory, segments[0] === 0 ? 0 : (snapshots[0] ?? 0), () => {}), listed };
 }
 
 /** Recovers in memory, as a server would, and then checks every file. It changes nothing. */
 export async function checkData(directory: DataDirectory): Promise<Checked> {
   const { snapshots, segments } = await listData(directory);
-  const { engine, end } = await recover(directory, silent);
+  const { engine, events, end } = await recover(directory, silent);
   await checkFiles(directory).catch((error: unknown) => {
     const remedy = "A server starts without that file and loses nothing; two more snapshots replace it";
     if (!(error instanceof DamageError)) throw error;
     throw new DamageError(error.file, error.offset, error.problem, remedy);
   });
+  for (const segment of events.segments) await segment.check();
   const tables = [...engine.registry.tables];
   return {
     snapshots: snapshots.length,
     segments: segments.length,
+    eventFiles: events.segments.length,
     tornBytes: end.tornBytes,
     commands: engine.sequence,
     time: engine.changedAt,

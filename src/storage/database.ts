@@ -3,6 +3,7 @@ import { FreshetError } from "../core/errors.js";
 import type { Engine } from "../engine/engine.js";
 import { HEAP_BYTES_MAX } from "../memory/heap.js";
 import type { DataPaths } from "./directory.js";
+import { eventsOf, EventStore } from "./event-store.js";
 import type { Waiter } from "./log.js";
 import { newEngine } from "./recovery.js";
 import { steadyClock } from "./steady-clock.js";
@@ -24,6 +25,10 @@ const HELD_PER_USED_MAX = 1.25;
 /** More than one command can add to the heap. */
 const HEAP_HEADROOM_BYTES = 2 ** 32;
 
+/** With no disk, retained events may take this share of the memory limit again, and go a segment at a time. */
+const MEMORY_EVENTS_SHARE = 0.25;
+const MEMORY_SEGMENT_BYTES = 1 << 20;
+
 const NO_COMMANDS = new Uint8Array(0);
 const CHORE_INTERVAL_MS = 250;
 const SWEEP_SLICE_MS = 1;
@@ -35,9 +40,12 @@ const MEASURE_BYTES = 32 << 10;
 export class Database {
   readonly engine: Engine;
   readonly store: Store | undefined;
+  /** Undefined if the engine was made with nothing to retain its events. */
+  readonly events: EventStore | undefined;
   readonly memoryBytesMax: number;
   private readonly clock: () => number;
   private timers: NodeJS.Timeout[] = [];
+  private isPurging = false;
   private closing: Promise<void> | undefined = undefined;
   private unmeasuredBytes = Infinity;
   /** Commands that were applied and lie next to each other, to be copied into the log together. */
@@ -54,13 +62,18 @@ export class Database {
     const machineBytes = Math.min(totalmem(), process.constrainedMemory() || Infinity);
     this.engine = engine;
     this.store = store;
+    this.events = eventsOf(engine);
     this.clock = options.clock ?? steadyClock(engine.now);
     this.memoryBytesMax = options.memoryBytesMax ?? Math.floor(machineBytes * MEMORY_SHARE);
   }
 
   static async open(options: DatabaseOptions = {}): Promise<Database> {
     const store = options.paths && (await Store.open(options.paths, options));
-    const database = new Database(store?.engine ?? newEngine(), options, store);
+    const database = new Database(
+      store?.engine ?? newEngine(new EventStore({ eventSegmentBytes: MEMORY_SEGMENT_BYTES })),
+      options,
+      store,
+    );
     database.startChores();
     return database;
   }
@@ -114,6 +127,7 @@ export class Database {
     heap.isScarce = isFull || usedBytes + vacantBytes >= this.memoryBytesMax * HELD_PER_USED_MAX;
     heap.mayReuse = !isFull;
     this.unmeasuredBytes = 0;
+    if (this.store === undefined) this.events?.shrinkTo(this.memoryBytesMax * MEMORY_EVENTS_SHARE);
   }
 
   /** Copies the commands written so far into the log. */
@@ -139,14 +153,26 @@ export class Database {
 
   /** Frees a slice of what has expired or was dropped. Returns whether more may be waiting. */
   sweep(): boolean {
-    const { engine, store } = this;
+    const { engine, store, events } = this;
     if (engine.registry.sweep(engine.changedAt, SWEEP_STEP_ROWS)) return true;
     this.tick();
-    if (store?.refusal !== undefined || !engine.registry.isSweepDue(engine.now)) return false;
+    // Trimming may be just what a full disk needs.
+    const isDue =
+      events?.isTrimDue(engine.now) || (!store?.refusal && engine.registry.isSweepDue(engine.now));
+    if (!isDue || store?.log.failure !== undefined) return false;
     // A restart resumes from the latest logged time, so nothing may be swept as of a later one.
-    if (engine.changedAt < engine.now) store?.log.append(engine.now, NO_COMMANDS, 0, 0);
+    if (engine.changedAt < engine.now) store?.logTime();
     engine.registry.startSweeps((engine.changedAt = engine.now));
+    events?.trim(engine.now);
     return true;
+  }
+
+  /** What a store does with each snapshot, for events that are retained in memory. */
+  private async purgeMemory(events: EventStore): Promise<void> {
+    this.isPurging = true;
+    if (events.holdsErased) await events.checkpoint()();
+    await events.removeRetired();
+    this.isPurging = false;
   }
 
   private startChores(): void {
@@ -160,7 +186,8 @@ export class Database {
       this.endRun();
       this.measureMemory();
       for (const { registers } of this.engine.registry.sources.values()) registers.letGo();
-      void this.store?.maintain();
+      if (this.store !== undefined) void this.store.maintain();
+      else if (!this.isPurging) void this.purgeMemory(this.events!);
     };
     this.timers = [
       setTimeout(sweep, CHORE_INTERVAL_MS).unref(),

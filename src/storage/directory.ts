@@ -12,10 +12,10 @@ export const dataPaths = (dataDir: string): DataPaths => ({
   snapshotDir: join(dataDir, "snapshots"),
 });
 
-/** One kind of file in a directory. Each is named after the log position at which it starts or stands. */
+/** One kind of file in a directory. Each is named after a number: mostly the log position at which it starts or stands. */
 export class Series {
   readonly directory: string;
-  private readonly disk: Disk;
+  readonly disk: Disk;
   private readonly extension: string;
 
   constructor(disk: Disk, directory: string, extension: string) {
@@ -53,17 +53,22 @@ const BEAVA_FILE = /^(wal-[\da-f]{16}\.(wal|log)|snapshot-[\da-f]{16}\.\w+)$/;
 
 export class DataDirectory {
   readonly disk: Disk;
+  readonly paths: DataPaths;
   readonly segments: Series;
   /** The unsynced ends of the log that crashes left, kept aside. */
   readonly tornTails: Series;
   readonly snapshots: Series;
+  /** Retained events. They lie with the snapshots, which list them. */
+  readonly events: Series;
   private readonly directories: string[];
 
-  constructor(disk: Disk, { walDir, snapshotDir }: DataPaths) {
+  constructor(disk: Disk, paths: DataPaths) {
+    const { walDir, snapshotDir } = (this.paths = paths);
     this.disk = disk;
     this.segments = new Series(disk, walDir, ".log");
     this.tornTails = new Series(disk, walDir, ".torn");
     this.snapshots = new Series(disk, snapshotDir, ".snapshot");
+    this.events = new Series(disk, snapshotDir, ".events");
     this.directories = [...new Set([walDir, snapshotDir])];
   }
 

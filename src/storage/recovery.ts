@@ -1,18 +1,24 @@
 import { getRandomValues } from "node:crypto";
 import { Engine } from "../engine/engine.js";
+import type { Keeper } from "../engine/keeper.js";
 import { KeyForm } from "../memory/key.js";
 import { DamageError, FILE_HEADER_BYTES } from "./blocks.js";
 import type { DataDirectory } from "./directory.js";
 import { type File, publishFile } from "./disk.js";
+import { EventStore, type EventStoreOptions } from "./event-store.js";
 import { createSegment, type Segment } from "./log.js";
 import { applyCommands, type LogEnd, readLog } from "./replay.js";
 import type { Reporter } from "./reporter.js";
 import { loadSnapshot, type SnapshotInfo } from "./snapshot.js";
 
-export const newEngine = (): Engine => new Engine(getRandomValues(new Int32Array(KeyForm.SeedWords)));
+export const newEngine = (keeper?: Keeper): Engine =>
+  new Engine(getRandomValues(new Int32Array(KeyForm.SeedWords)), keeper);
 
 export interface Recovered {
   engine: Engine;
+  events: EventStore;
+  /** The files of retained events that were there before it began. */
+  eventIds: number[];
   /** The snapshot that it started from, or the start of the log. */
   base: SnapshotInfo;
   end: LogEnd;
@@ -25,6 +31,7 @@ const PROGRESS_INTERVAL_MS = 2000;
 const LOG_BYTES_PER_SWEPT_ROW = 16;
 const SWEEP_STEP_ROWS = 16;
 const COPY_BYTES = 4 << 20;
+const UNWRITTEN_EVENT_BYTES_MAX = 16 << 20;
 
 function progressReport(reporter: Reporter): (stage: string, bytes: number) => void {
   let reportedAt = performance.now();
@@ -42,17 +49,27 @@ function progressReport(reporter: Reporter): (stage: string, bytes: number) => v
 async function loadBase(
   directory: DataDirectory,
   reporter: Reporter,
+  options: EventStoreOptions,
 ): Promise<Omit<Recovered, "end"> & { damage?: DamageError }> {
   const progress = progressReport(reporter);
   const segments = await directory.segments.positions();
   const positions = (await directory.snapshots.positions()).reverse();
   const damaged: number[] = [];
   let damage: DamageError | undefined;
+  const eventIds = await directory.events.positions();
+  const start = () => {
+    const events = new EventStore({ ...options, files: directory.events, reporter });
+    // Replay writes over no file, so a recovery that fails has destroyed nothing.
+    events.nextId = (eventIds.at(-1) ?? 0) + 1;
+    return { engine: newEngine(events), events, eventIds };
+  };
   for (const [index, position] of positions.entries()) {
     try {
-      const engine = newEngine();
-      const base = await loadSnapshot(directory, position, engine, (bytes) => progress("snapshot", bytes));
-      return { engine, base, damaged, damage };
+      const fresh = start();
+      const base = await loadSnapshot(directory, position, fresh.engine, (bytes) =>
+        progress("snapshot", bytes),
+      );
+      return { ...fresh, base, damaged, damage };
     } catch (error) {
       if (!(error instanceof DamageError) || !segments.includes(positions[index + 1] ?? 0)) throw error;
       damaged.push(position);
@@ -64,11 +81,14 @@ async function loadBase(
     }
   }
   const base = { position: 0, sequence: 0, bytes: 0, purges: false };
-  return { engine: newEngine(), base, damaged, damage };
+  return { ...start(), base, damaged, damage };
 }
 
 /** Frees what had expired as the log went by, so that replay needs no more memory than serving did. */
-function sweepAlong({ registry, changedAt }: Engine, replayedBytes: number): void {
+export function sweepAlong(
+  { registry, changedAt }: Pick<Engine, "registry" | "changedAt">,
+  replayedBytes: number,
+): void {
   for (let rows = replayedBytes / LOG_BYTES_PER_SWEPT_ROW; rows > 0; rows -= SWEEP_STEP_ROWS) {
     if (registry.sweep(changedAt, SWEEP_STEP_ROWS)) continue;
     if (!registry.isSweepDue(changedAt)) return;
@@ -76,16 +96,26 @@ function sweepAlong({ registry, changedAt }: Engine, replayedBytes: number): voi
   }
 }
 
-/** Rebuilds the engine from a data directory, which it does not change. */
-export async function recover(directory: DataDirectory, reporter: Reporter): Promise<Recovered> {
+/** Rebuilds the engine from a data directory. It changes nothing, unless `options` send retained events there. */
+export async function recover(
+  directory: DataDirectory,
+  reporter: Reporter,
+  options: EventStoreOptions = { newFiles: null },
+): Promise<Recovered> {
   const startedAt = performance.now();
-  const { engine, base, damaged, damage } = await loadBase(directory, reporter);
+  const { damage, ...loaded } = await loadBase(directory, reporter, options);
+  const { engine, events, base, damaged } = loaded;
   const progress = progressReport(reporter);
-  const end = await readLog(directory, base.position, (payload, position) => {
+  const end = await readLog(directory, base.position, async (payload, position) => {
     applyCommands(engine, payload);
     sweepAlong(engine, payload.length);
     progress("log", position - base.position);
-  });
+    if (events.unwrittenBytes > UNWRITTEN_EVENT_BYTES_MAX) await events.flushQuietly();
+  }).finally(() => events.whenFlushed());
+  events.trim(engine.changedAt);
+  // A backfill whose switch is not in the log did not happen.
+  engine.registry.dropStaging();
+  while (engine.registry.absorb(Infinity));
   // A snapshot is published only once the log is synced past it, so a shorter log cannot stand in for it.
   if (damage !== undefined && end.position < damaged[0]) throw damage;
   if (end.position > 0) {
@@ -99,7 +129,7 @@ export async function recover(directory: DataDirectory, reporter: Reporter): Pro
       "recovered",
     );
   }
-  return { engine, base, end, damaged };
+  return { ...loaded, end };
 }
 
 /** Copies the bytes from `start` to `end` of one file to position `at` of another. */

@@ -31,7 +31,7 @@ const MOVE_LATER = "move away any .log and .snapshot files with higher numbers";
 export async function readLog(
   { disk, segments }: DataDirectory,
   from: number,
-  onBlock: (payload: Uint8Array, position: number) => void,
+  onBlock: (payload: Uint8Array, position: number) => void | Promise<void>,
 ): Promise<LogEnd> {
   const starts = (await segments.positions()).filter((start) => start >= from);
   let end: LogEnd = { position: from, vouchedPosition: from, segment: undefined, tornBytes: 0 };
@@ -51,7 +51,7 @@ export async function readLog(
       let vouchedPosition = start;
       for (let block; (block = await reader.blockAt(offset)) !== undefined; offset = block.end) {
         vouchedPosition = Math.max(vouchedPosition, block.mark);
-        onBlock(block.payload, start + block.end);
+        await onBlock(block.payload, start + block.end);
       }
       const position = start + offset;
       const isCutShort = start !== starts.at(-1) && offset < reader.size;

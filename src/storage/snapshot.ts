@@ -1,4 +1,4 @@
-/** A snapshot file: a block with the manifest as JSON, blocks of rows, and an empty block that ends it. */
+/** A snapshot file: a block with the manifest as JSON, blocks of rows, the list of retained events, and an empty block that ends it. */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { JsonReader } from "../codec/json-reader.js";
 import { Sink } from "../codec/sink.js";
@@ -17,6 +17,8 @@ import {
 } from "./blocks.js";
 import type { DataDirectory } from "./directory.js";
 import { type File, publishFile, withFile } from "./disk.js";
+import type { StoredSegment } from "./event-segment.js";
+import { eventsOf, type StoredEvents } from "./event-store.js";
 import type { Log } from "./log.js";
 
 const enum Mark {
@@ -25,6 +27,8 @@ const enum Mark {
   PartRows,
   Rows,
   End,
+  /** The segments of retained events, as JSON. */
+  Events,
 }
 
 export interface SnapshotInfo {
@@ -34,6 +38,8 @@ export interface SnapshotInfo {
   bytes: number;
   /** Whether older files hold something that was erased, and so must go. */
   purges: boolean;
+  /** Whatever its writer stored beside the engine. */
+  notes?: unknown;
 }
 
 const SLICE_MS = 1;
@@ -95,9 +101,10 @@ class BlockWriter {
 export async function writeSnapshot(
   { disk, snapshots }: DataDirectory,
   engine: Engine,
-  log: Log,
+  log: Pick<Log, "cut" | "position" | "whenSynced">,
   purges: boolean,
   checkGoOn: () => void,
+  notes?: unknown,
 ): Promise<SnapshotInfo & { syncSeconds: number }> {
   const position = log.cut();
   const blocks = new BlockWriter(() => disk.freeBytes(snapshots.directory));
@@ -105,8 +112,9 @@ export async function writeSnapshot(
     blocks.close(full, endsRow ? Mark.Rows : Mark.PartRows),
   );
   const capture = new Capture(engine, rows);
+  const storeEvents = eventsOf(engine)?.checkpoint();
   try {
-    rows.sink.append(encodeJson({ ...capture.manifest, purges }));
+    rows.sink.append(encodeJson({ ...capture.manifest, purges, notes }));
     rows.sink = blocks.close(rows.sink, Mark.Manifest);
     await blocks.checkSpace();
     await publishFile(disk, snapshots.path(position), async (file) => {
@@ -123,7 +131,9 @@ export async function writeSnapshot(
         logged = log.position;
         await (isBusy ? new Promise((resolve) => setTimeout(resolve, SLICE_MS)) : nextTurn());
       }
-      blocks.close(blocks.close(rows.sink, Mark.Rows), Mark.End);
+      const last = blocks.close(rows.sink, Mark.Rows);
+      last.append(encodeJson((await storeEvents?.(checkGoOn)) ?? null));
+      blocks.close(blocks.close(last, Mark.Events), Mark.End);
       await blocks.flush(file, salt);
       await log.whenSynced();
     });
@@ -159,7 +169,18 @@ export function readSnapshot(
   });
 }
 
-/** Fills a new engine from a snapshot. */
+const readJson = (payload: Uint8Array): unknown => readTree(new JsonReader().reset(payload), -8);
+
+/** Checks a snapshot, and gives the segments of retained events that it lists. */
+export async function listedSegments(directory: DataDirectory, position: number): Promise<StoredSegment[]> {
+  let stored: StoredEvents | undefined;
+  await readSnapshot(directory, position, (payload, mark) => {
+    if (mark === Mark.Events) stored = readJson(payload) as StoredEvents;
+  });
+  return stored?.streams.flatMap(({ segments }) => segments) ?? [];
+}
+
+/** Fills a new engine, and the store that retains its events, from a snapshot. */
 export async function loadSnapshot(
   directory: DataDirectory,
   position: number,
@@ -168,17 +189,19 @@ export async function loadSnapshot(
 ): Promise<SnapshotInfo> {
   let restoration: Restoration;
   let purges = false;
+  let notes: unknown;
+  let stored: StoredEvents | undefined;
   const chunks: Uint8Array[] = [];
   const bytes = await readSnapshot(directory, position, (payload, mark, end) => {
     if (mark === Mark.Manifest) {
-      const manifest = readTree(new JsonReader().reset(payload), -8) as unknown as Manifest & {
-        purges: boolean;
-      };
+      const manifest = readJson(payload) as Manifest & SnapshotInfo;
       restoration = new Restoration(engine, manifest);
-      purges = manifest.purges;
-    } else chunks.push(payload);
+      ({ purges, notes } = manifest);
+    } else if (mark === Mark.Events) stored = readJson(payload) as StoredEvents;
+    else chunks.push(payload);
     if (mark === Mark.Rows) restoration.readRows(new SlotReader(chunks.splice(0)));
     onProgress(end);
   });
-  return { position, sequence: engine.sequence, bytes, purges };
+  eventsOf(engine)?.restore(stored, engine.now);
+  return { position, sequence: engine.sequence, bytes, purges, notes };
 }

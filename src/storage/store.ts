@@ -2,6 +2,7 @@ import { FreshetError } from "../core/errors.js";
 import type { Engine } from "../engine/engine.js";
 import { DataDirectory, type DataPaths } from "./directory.js";
 import type { Disk } from "./disk.js";
+import type { EventStore } from "./event-store.js";
 import { Log } from "./log.js";
 import { reclaimingDisk } from "./reclaim.js";
 import { recover, type Recovered, reopenLog } from "./recovery.js";
@@ -12,6 +13,7 @@ export interface StoreOptions {
   disk?: Disk;
   reporter?: Reporter;
   segmentBytes?: number;
+  eventSegmentBytes?: number;
   syncDelayMs?: number;
   /** Writes are refused while more than this waits for the disk. */
   unwrittenBytesMax?: number;
@@ -26,12 +28,14 @@ const LOG_BYTES_PER_SNAPSHOT_BYTE = 3;
 const RETRY_MS = 10_000;
 const DISK_HEADROOM_BYTES = 16 << 20;
 const UNWRITTEN_BYTES_MAX = 256 << 20;
+const NO_COMMANDS = new Uint8Array(0);
 
 const unavailable = (code: string, reason: string) => new FreshetError(code, reason, { status: 503 });
 
 /** An open data directory: its log, when to take snapshots, and which files may go. */
 export class Store {
   readonly engine: Engine;
+  readonly events: EventStore;
   readonly log: Log;
   /** The newest snapshot that is known to be good. */
   base: SnapshotInfo;
@@ -49,6 +53,9 @@ export class Store {
   private fullAt = Infinity;
   private running: Promise<void> | undefined = undefined;
   private queued: Promise<void> | undefined = undefined;
+  /** By the latest look, since every run of pushes asks. */
+  private unwrittenEventBytes = 0;
+  private tending: Promise<unknown> | undefined = undefined;
   private purgeAt = Infinity;
   private isPurgeUnfinished = false;
   private retryAt = 0;
@@ -56,13 +63,15 @@ export class Store {
 
   private constructor(
     directory: DataDirectory,
-    { engine, base }: Recovered,
+    { engine, events, base }: Recovered,
     log: Log,
     unlock: () => Promise<void>,
     options: StoreOptions,
   ) {
     this.directory = directory;
     this.engine = engine;
+    this.events = events;
+    events.whenLogged = () => log.whenSynced();
     this.base = base;
     this.log = log;
     this.unlock = unlock;
@@ -81,7 +90,7 @@ export class Store {
     const directory = new DataDirectory(disk, paths);
     const unlock = await directory.claim();
     try {
-      const recovered = await recover(directory, reporter);
+      const recovered = await recover(directory, reporter, { eventSegmentBytes: options.eventSegmentBytes });
       const { base, end, damaged } = recovered;
       const segment = await reopenLog(directory, end, reporter);
       const log = new Log(directory, segment, end.position, { segmentBytes, syncDelayMs, onFailure });
@@ -89,6 +98,7 @@ export class Store {
       for (const position of damaged) await directory.snapshots.remove(position);
       // A crash may have come between publishing the snapshot and removing what it replaces.
       if (base.purges) await store.removeBefore(base.position);
+      await store.events.reconcile(recovered.eventIds);
       await store.lookAtDisk();
       return store;
     } catch (error) {
@@ -104,7 +114,7 @@ export class Store {
       return unavailable("wal_unavailable", `the log failed (${failure.message}); restart the server`);
     if (position >= this.fullAt)
       return unavailable("disk_full", "the disk is full; writes resume once it has space");
-    return unwrittenBytes > (this.options.unwrittenBytesMax ?? UNWRITTEN_BYTES_MAX)
+    return unwrittenBytes + this.unwrittenEventBytes > (this.options.unwrittenBytesMax ?? UNWRITTEN_BYTES_MAX)
       ? unavailable("overloaded", "the disk is not keeping up; try again")
       : undefined;
   }
@@ -130,7 +140,18 @@ export class Store {
     if (isDue && this.running === undefined && now >= this.retryAt && this.log.failure === undefined) {
       this.snapshot().catch(() => {});
     }
+    const { events } = this;
+    this.unwrittenEventBytes = events.unwrittenBytes;
+    // A removal that fails is tried again the next time.
+    this.tending ??= Promise.allSettled([events.flushQuietly(), events.removeRetired()]).then(
+      () => (this.tending = undefined),
+    );
     await this.lookAtDisk();
+  }
+
+  /** Logs the present time with no command, so that a restart resumes no earlier. */
+  logTime(): void {
+    this.log.append(this.engine.now, NO_COMMANDS, 0, 0);
   }
 
   private async lookAtDisk(): Promise<void> {
@@ -138,7 +159,7 @@ export class Store {
     const writtenPosition = this.log.position - this.log.unwrittenBytes;
     // If the question fails, the log's own writes will say what is wrong.
     this.freeDiskBytes = await disk.freeBytes(segments.directory).catch(() => this.freeDiskBytes);
-    this.fullAt = writtenPosition + this.freeDiskBytes - DISK_HEADROOM_BYTES;
+    this.fullAt = writtenPosition + this.freeDiskBytes - this.unwrittenEventBytes - DISK_HEADROOM_BYTES;
   }
 
   /** Resolves once a snapshot of the present or a later moment is published. */
@@ -152,10 +173,21 @@ export class Store {
     return (this.queued ??= this.running.then(takeNext, takeNext));
   }
 
-  private async takeSnapshot(): Promise<void> {
+  /**
+   * Takes a snapshot that replaces every older file, and runs `sequel` before any other snapshot can start.
+   * `prelude` runs just before its instant.
+   */
+  async snapshotAlone(sequel: () => Promise<void>, prelude?: () => void): Promise<void> {
+    while (this.running !== undefined) await Promise.allSettled([this.running, this.queued]);
+    prelude?.();
+    await (this.running = this.takeSnapshot(true)
+      .then(sequel)
+      .finally(() => (this.running = undefined)));
+  }
+
+  private async takeSnapshot(purges = this.holdsErased): Promise<void> {
     const startedAt = performance.now();
     const previous = this.base;
-    const purges = this.holdsErased;
     const checkGoOn = () => {
       if (this.isClosing) throw new Error("the server is stopping");
       if (this.log.failure !== undefined) throw this.log.failure;
@@ -174,6 +206,7 @@ export class Store {
       this.isPurgeUnfinished = purges;
       // The previous snapshot and its log stay, in case this one is damaged, unless they hold what was erased.
       await this.removeBefore(purges ? base.position : previous.position);
+      await this.events.removeRetired();
       this.isPurgeUnfinished = false;
       this.purgeAt = this.holdsErased ? startedAt + this.purgeDelayMs : Infinity;
       this.lastSnapshotAt = Date.now();
@@ -210,7 +243,7 @@ export class Store {
     try {
       if (this.holdsErased && this.log.failure === undefined) await this.snapshot().catch(() => {});
       this.isClosing = true;
-      await Promise.allSettled([this.running, this.queued]);
+      await Promise.allSettled([this.running, this.queued, this.tending, this.events.whenFlushed()]);
       await this.log.close();
     } finally {
       await this.unlock();
