@@ -13,6 +13,7 @@ import type { Database } from "../storage/database.js";
 import { type Reporter, silent } from "../storage/reporter.js";
 import { Access, accessDenied, type Caller, Tokens } from "./access.js";
 import { Acks } from "./acks.js";
+import type { ClusterNode } from "./cluster-node.js";
 import { type Command, COMMANDS, Effect, type ReadContext } from "./command-table.js";
 import { errorBody, internalError, outcomeUnknown, protocolError } from "./errors.js";
 import { Replies } from "./replies.js";
@@ -38,6 +39,8 @@ export class Commands implements ReadContext {
   readonly tokens: Tokens;
   readonly payloadBytesMax: number;
   readonly traffic = new Traffic();
+  /** Set on a cluster node, whose `engine` has the registry and no entities. */
+  readonly node: ClusterNode | undefined = undefined;
   private readonly options: CommandOptions;
   private readonly acks: Acks;
   /** Only a read may be refused for the size of its reply: by then a write has been applied. */
@@ -177,7 +180,8 @@ export class Commands implements ReadContext {
     else this.database.write(bytes, start, end);
     if (command.effect === Effect.Push) {
       this.acks.push(sink, opcode);
-      if (pushes.duplicateOf === 0) traffic.events++;
+      replies.isReplay = pushes.duplicateOf !== 0;
+      if (!replies.isReplay) traffic.events++;
     } else if (command.effect === Effect.Batch) {
       this.acks.batch(sink, opcode);
       traffic.events += pushes.count - pushes.duplicates;

@@ -85,13 +85,11 @@ function answer(
   exchange: Exchange,
 ): void {
   const replies = commands.run({ access, isRoute: true }, frame);
-  const isPush =
-    route.opcode === Opcode.Push || route.opcode === Opcode.PushSync || route.opcode === Internal.PushFields;
-  const isReplay = isPush && commands.database.engine.pushes.duplicateOf !== 0;
+  if (replies.isDeferred) exchange.keepNextWaiting();
   replies.needsSync ||= route.alwaysSyncs === true;
   exchange.holdReply(footprintOf(replies.bytes));
   commands.release(replies, () => {
-    const { error, bytes } = replies;
+    const { error, bytes, isReplay } = replies;
     const body = bytes.subarray(Frame.HeaderBytes);
     if (error === undefined)
       exchange.send(200, body, isReplay ? ["X-Beava-Idempotent-Replay", "1"] : undefined);
