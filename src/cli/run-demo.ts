@@ -1,83 +1,95 @@
-import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { Opcode } from "../codec/frame.js";
 import * as bv from "../sdk/index.js";
-import { startServer } from "../server/server.js";
+import { call } from "../server/call.js";
+import { historyOf } from "../server/console/history.js";
+import { type Server, startServer } from "../server/server.js";
 import { dataPaths } from "../storage/directory.js";
+import { keepFlying, moveBefore, readFlights } from "./demo-flights.js";
+import { Airport, Flight, LateArrivals, Route } from "./demo-pipeline.js";
 import { stopSignal } from "./serve.js";
 
-const Flight = bv.event("Flight", {
-  date: bv.str(),
-  origin: bv.str(),
-  destination: bv.str(),
-  delay: bv.i64(),
-  distance: bv.i64(),
-});
-
-const Airport = bv.table("Airport", Flight, { key: "origin" }, (e) => ({
-  flights_1h: bv.count({ window: "1h" }),
-  mean_delay: bv.mean(e.delay),
-  worst_delay: bv.max(e.delay),
-  destinations: bv.nUnique(e.destination),
-  first_to: bv.first(e.destination),
-  ever_4h_late: bv.hasSeen({ where: e.delay.gte(240) }),
-  last_seen: bv.lastSeen(),
-}));
-
 const AIRPORTS = ["ORD", "ATL", "DFW", "LAX", "SEA"];
-type FlightRow = { date: string; origin: string; destination: string; delay: number; distance: number };
+const SHOWN = ["mean_delay", "destinations", "first_to", "ever_4h_late", "last_seen"] as const;
+/** Its airport is left out of the flow, so that the reader's own push is all that changes it. */
+const LATE_FLIGHT = {
+  date: "2001/02/01 09:00",
+  origin: "SEA",
+  destination: "HNL",
+  delay: 300,
+  distance: 2677,
+};
 
-async function showFeatures(url: string): Promise<void> {
-  const lines = await readFile(new URL("../../data/flights.jsonl", import.meta.url), "utf8");
-  const flights = lines
-    .trimEnd()
-    .split("\n")
-    .map((line) => JSON.parse(line) as FlightRow);
-  const app = bv.connect(url);
-  await app.register(Airport);
-  await Promise.all(flights.map((flight) => app.push(Flight, flight)));
-  console.log(`Pushed ${flights.length.toLocaleString("en-US")} US flights of January 2001`);
-  console.log("(Bureau of Transportation Statistics, by way of vega-datasets). Features by airport:\n");
-  const rows: Record<string, object> = {};
-  for (const airport of AIRPORTS) {
-    const row = await app.get(Airport, airport);
-    rows[airport] = { ...row, mean_delay: Number(row.mean_delay?.toFixed(1)) };
-  }
-  console.table(rows);
-  await app.close();
-}
-
-export async function runDemo(): Promise<void> {
-  const stopped = stopSignal();
-  const dataDir = await mkdtemp(join(tmpdir(), "freshet-demo-"));
+/** An event's time is its arrival, so the server's clock runs through the past while that is pushed. */
+function startWithPast(dataDir: string, past: ReturnType<typeof moveBefore>): Promise<Server> {
   const anyPort = { host: "127.0.0.1", port: 0 };
-  const server = await startServer({
+  let pastTime: number | undefined = past[0].at;
+  return startServer({
     http: anyPort,
     tcp: anyPort,
     admin: anyPort,
     paths: dataPaths(dataDir),
+    clock: () => pastTime ?? Date.now(),
+    async prepare(commands) {
+      await call(commands, Opcode.Register, bv.registerPayload([Airport, Route, LateArrivals]));
+      await Promise.all(
+        past.map(({ at, flight }) => {
+          pastTime = at;
+          return call(commands, Opcode.Push, { event: Flight.name, data: flight });
+        }),
+      );
+      pastTime = undefined;
+      await call(commands, Opcode.Snapshot, {});
+      // The console's charts then have something to show when it is first opened.
+      historyOf(commands);
+    },
   });
-  try {
-    await showFeatures(`tcp://${server.tcpAddress}`);
-    const url = `http://${server.httpAddress}`;
-    const flight = {
-      date: "2001/02/01 09:00",
-      origin: "SEA",
-      destination: "HNL",
-      delay: 300,
-      distance: 2677,
-    };
-    console.log(`
-The server stays up until you press Ctrl-C. From another terminal, read an airport, push a very late flight,
-and see the next read reflect it:
+}
 
-  curl ${url}/get/Airport/SEA
-  curl ${url}/push/Flight -d '${JSON.stringify(flight)}'
-  curl ${url}/get -d '{"table":"Airport","key":"SEA"}'
+async function introduce(app: bv.App, server: Server, flightCount: number): Promise<void> {
+  console.log(
+    `Pushed ${flightCount.toLocaleString("en-US")} US flights of January 2001, as if of the last two weeks`,
+  );
+  console.log("(Bureau of Transportation Statistics, by way of vega-datasets). Some features by airport:\n");
+  const rows: Record<string, object> = {};
+  for (const airport of AIRPORTS) {
+    const row = await app.get(Airport, airport, { features: SHOWN });
+    rows[airport] = { ...row, mean_delay: Number(row.mean_delay?.toFixed(1)) };
+  }
+  console.table(rows);
+  const url = `http://${server.httpAddress}`;
+  console.log(`
+From another terminal, read an airport, push a very late flight, and see the next read reflect it:
+
+  curl ${url}/get -d '{"table":"Airport","key":"SEA","features":["flights_1h","ever_4h_late"]}'
+  curl ${url}/push/Flight -d '${JSON.stringify(LATE_FLIGHT)}'
+  curl ${url}/get -d '{"table":"Airport","key":"SEA","features":["flights_1h","ever_4h_late"]}'
+
+Flights keep arriving until you press Ctrl-C. Watch them in the console:
+
+  http://${server.adminAddress}/
 `);
-    await stopped;
+}
+
+export async function runDemo(): Promise<void> {
+  const stopping = new AbortController();
+  void stopSignal().then(() => stopping.abort());
+  const flights = await readFlights();
+  const dataDir = await mkdtemp(join(tmpdir(), "freshet-demo-"));
+  try {
+    const server = await startWithPast(dataDir, moveBefore(Date.now(), flights));
+    const app = bv.connect(`tcp://${server.tcpAddress}`);
+    try {
+      await introduce(app, server, flights.length);
+      const flowing = flights.filter(({ origin }) => origin !== LATE_FLIGHT.origin);
+      await keepFlying(app, flowing, stopping.signal);
+    } finally {
+      await app.close();
+      await server.close();
+    }
   } finally {
-    await server.close();
     await rm(dataDir, { recursive: true });
   }
 }

@@ -52,3 +52,6 @@ export function accessDenied(has: Access, needs: Access): FreshetError {
   const scope = needs === Access.Admin ? "admin" : needs === Access.Write ? "write" : "read";
   return new FreshetError("forbidden", `this needs a token with the ${scope} scope`, { status: 403 });
 }
+
+export const notReady = (): FreshetError =>
+  new FreshetError("not_ready", "recovery is under way", { status: 503 });
