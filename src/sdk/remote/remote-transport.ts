@@ -30,10 +30,9 @@ export class RemoteTransport implements Transport {
   private onIdle: (() => void) | undefined = undefined;
 
   constructor(
-    given: Endpoint | readonly Endpoint[],
+    endpoints: readonly Endpoint[],
     private readonly limits: Limits,
   ) {
-    const endpoints = [given].flat();
     this.dispatcher = new Dispatcher(endpoints, limits);
     this.defer = (flush) => endpoints[0].defer(flush);
     this.frames = new FrameWriter(limits.frameBytesMax);
