@@ -61,7 +61,10 @@ export class Entities extends KeyedRows {
   }
 
   isExpired(row: number, now: number): boolean {
-    const stamp = this.rows.page(row).f64[this.rows.at(row) + EntityRow.Stamp];
+    return this.isStale(this.rows.page(row).f64[this.rows.at(row) + EntityRow.Stamp], now);
+  }
+
+  private isStale(stamp: number, now: number): boolean {
     return now - stamp > this.lifeMs || stamp < this.expiredBefore;
   }
 
@@ -82,8 +85,10 @@ export class Entities extends KeyedRows {
     const isNew = row < 0;
     if (isNew) row = this.add(key);
     if (this.beforeChange !== undefined) this.beforeChange(row, isNew);
-    if (!isNew && this.isExpired(row, this.clock.now)) this.owner.release(row, true);
-    this.rows.page(row).f64[this.rows.at(row) + EntityRow.Stamp] = this.stampedAt = this.clock.now;
+    const { f64 } = this.rows.page(row);
+    const at = this.rows.at(row) + EntityRow.Stamp;
+    if (!isNew && this.isStale(f64[at], this.clock.now)) this.owner.release(row, true);
+    f64[at] = this.stampedAt = this.clock.now;
     return row;
   }
 
