@@ -4,14 +4,11 @@
  *     a key of one block   the block, whose last word is never zero
  *     a longer key         [heap pointer] [length] [0] [-1], a word each
  *     a vacant row         [the next vacant row] [0] [0] [0]
- *
- * The index is 256 open-addressed shards of (hash, row + 1) pairs. Each doubles on its own, so growing
- * never stalls a request for more than a 256th of the whole. While the table is small they are all one array,
- * which is kinder to the cache.
  */
 import { Kind, type Value } from "../core/value.js";
 import { clearSlots, type Heap, slotOf } from "./heap.js";
 import { type Key, KeyForm } from "./key.js";
+import { KeyIndex } from "./key-index.js";
 import { Rows } from "./rows.js";
 
 export const enum KeyedRow {
@@ -25,9 +22,6 @@ const enum Word {
 }
 
 const LONG_KEY = -1;
-const SHARDS = 256;
-const SHARED_WORDS_MIN = 16;
-const SHARED_WORDS_MAX = 1 << 17;
 
 export class KeyedRows {
   readonly rows: Rows;
@@ -36,12 +30,7 @@ export class KeyedRows {
   /** One past the highest row ever used. */
   extent = 0;
   protected readonly heap: Heap;
-  private readonly shards: Int32Array[] = Array.from<Int32Array>({ length: SHARDS }).fill(
-    new Int32Array(SHARED_WORDS_MIN),
-  );
-  private readonly shardSizes = new Int32Array(SHARDS);
-  private isShared = true;
-  private indexBytes = 4 * SHARED_WORDS_MIN;
+  private readonly index = new KeyIndex();
   private vacant = -1;
 
   /** `width` counts the key's slots. */
@@ -52,7 +41,7 @@ export class KeyedRows {
 
   /** Bytes in the rows that are in use, and in the index. */
   get usedBytes(): number {
-    return this.size * this.rows.width * 8 + this.indexBytes;
+    return this.size * this.rows.width * 8 + this.index.bytes;
   }
 
   get vacantBytes(): number {
@@ -62,11 +51,11 @@ export class KeyedRows {
   /** The key's row, or -1. */
   find(key: Key): number {
     const { hash } = key;
-    const shard = this.shards[hash >>> 24];
-    const mask = shard.length - 2;
+    const pairs = this.index.arrayOf(hash);
+    const mask = pairs.length - 2;
     for (let at = (hash << 1) & mask; ; at = (at + 2) & mask) {
-      const row = shard[at + 1] - 1;
-      if (row < 0 || (shard[at] === hash && this.holds(row, key))) return row;
+      const row = pairs[at + 1] - 1;
+      if (row < 0 || (pairs[at] === hash && this.holds(row, key))) return row;
     }
   }
 
@@ -106,40 +95,14 @@ export class KeyedRows {
       i32[at + Word.Length] = length;
       i32[at + Word.Last] = LONG_KEY;
     }
-    const shardIndex = key.hash >>> 24;
-    const shardSize = ++this.shardSizes[shardIndex];
     this.size++;
-    if (isCrowded(this.isShared ? this.size : shardSize, this.shards[shardIndex].length))
-      this.grow(shardIndex);
-    place(this.shards[shardIndex], key.hash, row + 1);
+    this.index.add(key.hash, row);
     return row;
   }
 
-  /** Sizes the index of a store that is still empty for about this many keys, which spares growing it. */
+  /** Readies a store that is still empty for about this many keys. */
   expect(count: number): void {
-    if (!isCrowded(count, SHARED_WORDS_MAX)) return;
-    const words = wordsFor(count / SHARDS);
-    this.isShared = false;
-    this.indexBytes = 4 * words * SHARDS;
-    for (let index = 0; index < SHARDS; index++) this.shards[index] = new Int32Array(words);
-  }
-
-  private grow(shardIndex: number): void {
-    const { shards } = this;
-    const old = shards[shardIndex];
-    const newShard = (words: number): Int32Array => {
-      this.indexBytes += 4 * words;
-      return new Int32Array(words);
-    };
-    if (!this.isShared) shards[shardIndex] = newShard(2 * old.length);
-    else if (old.length < SHARED_WORDS_MAX) shards.fill(newShard(2 * old.length));
-    else {
-      this.isShared = false;
-      for (const [index, size] of this.shardSizes.entries()) shards[index] = newShard(wordsFor(size));
-    }
-    for (let at = 0; at < old.length; at += 2)
-      if (old[at + 1] !== 0) place(shards[old[at] >>> 24], old[at], old[at + 1]);
-    this.indexBytes -= old.byteLength;
+    this.index.expect(count);
   }
 
   isUsed(row: number): boolean {
@@ -169,19 +132,7 @@ export class KeyedRows {
 
   /** Vacates the key's row. What its other slots owned is the caller's to release first. */
   remove(row: number, { hash }: Key): void {
-    const shard = this.shards[hash >>> 24];
-    const mask = shard.length - 2;
-    let hole = (hash << 1) & mask;
-    while (shard[hole + 1] !== row + 1) hole = (hole + 2) & mask;
-    // Pull later entries back over the hole, so that no probe meets a gap before its entry.
-    for (let at = (hole + 2) & mask; shard[at + 1] !== 0; at = (at + 2) & mask) {
-      if (((at - (shard[at] << 1)) & mask) < ((at - hole) & mask)) continue;
-      shard[hole] = shard[at];
-      shard[hole + 1] = shard[at + 1];
-      hole = at;
-    }
-    shard[hole + 1] = 0;
-    this.shardSizes[hash >>> 24]--;
+    this.index.remove(hash, row);
     this.size--;
 
     const { f64, i32 } = this.rows.page(row);
@@ -191,22 +142,4 @@ export class KeyedRows {
     i32[at << 1] = this.vacant;
     this.vacant = row;
   }
-}
-
-/** More than three quarters full, at two words an entry. */
-const isCrowded = (entries: number, words: number): boolean => entries * 8 > words * 3;
-
-/** The size of a shard of its own that holds this many entries. */
-function wordsFor(entries: number): number {
-  let words = (2 * SHARED_WORDS_MAX) / SHARDS;
-  while (isCrowded(entries, words)) words *= 2;
-  return words;
-}
-
-function place(shard: Int32Array, hash: number, entry: number): void {
-  const mask = shard.length - 2;
-  let at = (hash << 1) & mask;
-  while (shard[at + 1] !== 0) at = (at + 2) & mask;
-  shard[at] = hash;
-  shard[at + 1] = entry;
 }
