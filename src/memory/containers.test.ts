@@ -106,7 +106,7 @@ test.for([Infinity, 300])("sorted maps with keys below %d count and merge as a M
 });
 
 test.for([
-  ["through the split into shards", 150_000, mix32],
+  ["through many splits of the index", 150_000, mix32],
   ["when every key collides", 600, () => 0],
 ])("keyed rows behave as a Map %s", ([, steps, seedWord]) => {
   const [heap, model, text, held] = [new Heap(), new Map(), new Value(), new Value()];
