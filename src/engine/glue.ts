@@ -8,7 +8,7 @@ import { Header, Window } from "../operators/window.js";
 import type { Expression } from "../pipeline/expression.js";
 import type { Block, LiveState } from "./block.js";
 import { type Code, compile, inSmallFunctions, js } from "./codegen.js";
-import { STEPS } from "./operations.js";
+import { COMPARISONS, STEPS, Truth } from "./operations.js";
 import type { Registers } from "./registers.js";
 import type { Table } from "./table.js";
 
@@ -18,6 +18,8 @@ export interface Glue {
   apply: () => void;
 }
 
+/** Deeper parts of a condition go through registers, which keeps every generated function small. */
+const CONDITION_DEPTH_MAX = 2;
 const LINE_SLOTS = 8;
 const PREFETCHED_SLOTS_MIN = 3 * LINE_SLOTS;
 const PREFETCHES_MAX = 32;
@@ -29,6 +31,8 @@ class Generator {
   readonly steps: Code[] = [];
   private readonly registers: Registers;
   private readonly heap: Heap;
+  /** How many states ask about each condition. */
+  private readonly askers = new Map<string, number>();
   private readonly done = new Set<unknown>();
 
   constructor(registers: Registers, heap: Heap) {
@@ -45,15 +49,40 @@ class Generator {
   private value(expression: Expression): Code {
     const register = js`${this.registers.value(expression)}`;
     if (expression.kind === "operation") {
-      this.once(expression.id, () => {
-        const operands = expression.operands.reduce(
-          (list, operand) => js`${list}, ${this.value(operand)}`,
-          register,
-        );
-        return js`${STEPS[expression.operation]}(${operands});`;
-      });
+      this.once(
+        expression.id,
+        () => js`${this.call(STEPS[expression.operation], expression.operands, register)};`,
+      );
     }
     return register;
+  }
+
+  private call(callee: object, operands: readonly Expression[], ...before: Code[]): Code {
+    const values = [...before, ...operands.map((operand) => this.value(operand))];
+    return js`${callee}(${values.reduce((list, value) => js`${list}, ${value}`)})`;
+  }
+
+  /** Whether the expression is true. A comparison that only one state asks about is made on the spot. */
+  private condition(expression: Expression, depth = 0): Code {
+    if (
+      expression.kind === "operation" &&
+      this.askers.get(expression.id) === 1 &&
+      depth <= CONDITION_DEPTH_MAX
+    ) {
+      const { operation, operands } = expression;
+      const comparison = COMPARISONS[operation];
+      if (comparison !== undefined) return js`${this.call(comparison, operands)} === ${Truth.True}`;
+      if (operation === "and")
+        return js`${this.condition(operands[0], depth + 1)} && ${this.condition(operands[1], depth + 1)}`;
+    }
+    return js`${this.value(expression)}.isTrue`;
+  }
+
+  noteCondition(expression: Expression): void {
+    const askers = (this.askers.get(expression.id) ?? 0) + 1;
+    this.askers.set(expression.id, askers);
+    if (askers === 1 && expression.kind === "operation" && expression.operation === "and")
+      for (const operand of expression.operands) this.noteCondition(operand);
   }
 
   private key(parts: Expression[]): Code {
@@ -84,7 +113,7 @@ class Generator {
     }
     if (plan.where === undefined) return update;
     const miss = state.miss === undefined ? js`` : js` else ${state}.miss(f64, ${at});`;
-    return js`if (${this.value(plan.where)}.isTrue) { ${update} }${miss}`;
+    return js`if (${this.condition(plan.where)}) { ${update} }${miss}`;
   }
 
   /**
@@ -141,6 +170,8 @@ ${updates}}`);
 
 export function generateGlue(tables: Table[], registers: Registers, heap: Heap): Glue {
   const generator = new Generator(registers, heap);
+  for (const { plan } of tables.flatMap(({ blocks }) => blocks.flatMap(({ states }) => states)))
+    if (plan.where !== undefined) generator.noteCondition(plan.where);
   const updates = tables.map((table) => generator.tableUpdate(table));
   return {
     evaluate: compile(js`function evaluate() {\n${inSmallFunctions(generator.steps, js``)}}`),

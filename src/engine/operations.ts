@@ -47,42 +47,60 @@ const enum Order {
   Greater = 4,
 }
 
-function compareAny(result: Value, a: Value, b: Value, holds: number): void {
-  if (!areComparable(a, b) || a.kind === Kind.Json) return result.setNull();
-  if (a.kind & Kind.Number && (Number.isNaN(a.num) || Number.isNaN(b.num))) return result.setBool(false);
+export const enum Truth {
+  Unknown = -1,
+  False,
+  True,
+}
+
+type Comparison = (a: Value, b: Value) => Truth;
+
+const truthOf = (holds: boolean): Truth => (holds ? Truth.True : Truth.False);
+
+function compareAny(a: Value, b: Value, holds: number): Truth {
+  if (!areComparable(a, b) || a.kind === Kind.Json) return Truth.Unknown;
+  if (a.kind & Kind.Number && (Number.isNaN(a.num) || Number.isNaN(b.num))) return Truth.False;
   const order = compareValues(a, b);
-  result.setBool((holds & (order < 0 ? Order.Less : order > 0 ? Order.Greater : Order.Equal)) !== 0);
+  return truthOf((holds & (order < 0 ? Order.Less : order > 0 ? Order.Greater : Order.Equal)) !== 0);
 }
 
 const arePlainNumbers = (a: Value, b: Value): boolean => ((a.kind | b.kind) & ~(Kind.Int | Kind.Float)) === 0;
 
+/** From the end, since ids tend to start alike. */
 function isSameText(a: Value, b: Value): boolean {
-  const length = a.end - a.start;
-  if (length !== b.end - b.start) return false;
-  for (let index = 0; index < length; index++)
-    if (a.bytes[a.start + index] !== b.bytes[b.start + index]) return false;
-  return true;
+  let left = a.end - a.start;
+  if (left !== b.end - b.start) return false;
+  while (left > 0 && a.bytes[a.start + left - 1] === b.bytes[b.start + left - 1]) left--;
+  return left === 0;
 }
 
-function less(result: Value, a: Value, b: Value): void {
-  if (arePlainNumbers(a, b)) result.setBool(a.num < b.num);
-  else compareAny(result, a, b, Order.Less);
+const less: Comparison = (a, b) =>
+  arePlainNumbers(a, b) ? truthOf(a.num < b.num) : compareAny(a, b, Order.Less);
+
+const atMost: Comparison = (a, b) =>
+  arePlainNumbers(a, b) ? truthOf(a.num <= b.num) : compareAny(a, b, Order.Less | Order.Equal);
+
+function equal(a: Value, b: Value): Truth {
+  if ((a.kind | b.kind) === Kind.Text) return truthOf(isSameText(a, b));
+  return arePlainNumbers(a, b) ? truthOf(a.num === b.num) : compareAny(a, b, Order.Equal);
 }
 
-function atMost(result: Value, a: Value, b: Value): void {
-  if (arePlainNumbers(a, b)) result.setBool(a.num <= b.num);
-  else compareAny(result, a, b, Order.Less | Order.Equal);
-}
+const unequal: Comparison = (a, b) =>
+  (a.kind | b.kind) === Kind.Text ? truthOf(!isSameText(a, b)) : compareAny(a, b, Order.Less | Order.Greater);
 
-function equal(result: Value, a: Value, b: Value): void {
-  if ((a.kind | b.kind) === Kind.Text) result.setBool(isSameText(a, b));
-  else if (arePlainNumbers(a, b)) result.setBool(a.num === b.num);
-  else compareAny(result, a, b, Order.Equal);
-}
+/** These need no register when all that is asked is whether they hold. */
+export const COMPARISONS: Partial<Record<Operation, Comparison>> = {
+  "<": less,
+  "<=": atMost,
+  ">": (a, b) => less(b, a),
+  ">=": (a, b) => atMost(b, a),
+  "==": equal,
+  "!=": unequal,
+};
 
-function unequal(result: Value, a: Value, b: Value): void {
-  if ((a.kind | b.kind) === Kind.Text) result.setBool(!isSameText(a, b));
-  else compareAny(result, a, b, Order.Less | Order.Greater);
+function setTruth(result: Value, truth: Truth): void {
+  result.kind = truth === Truth.Unknown ? Kind.Null : Kind.Bool;
+  result.num = truth;
 }
 
 /** Three-valued logic, in which one operand that equals `decisive` settles the result. */
@@ -151,12 +169,12 @@ export const STEPS: Record<Operation, Step> = {
   "-": subtract,
   "*": multiply,
   "/": divide,
-  "<": less,
-  "<=": atMost,
-  ">": (result, a, b) => less(result, b, a),
-  ">=": (result, a, b) => atMost(result, b, a),
-  "==": equal,
-  "!=": unequal,
+  "<": (result, a, b) => setTruth(result, less(a, b)),
+  "<=": (result, a, b) => setTruth(result, atMost(a, b)),
+  ">": (result, a, b) => setTruth(result, less(b, a)),
+  ">=": (result, a, b) => setTruth(result, atMost(b, a)),
+  "==": (result, a, b) => setTruth(result, equal(a, b)),
+  "!=": (result, a, b) => setTruth(result, unequal(a, b)),
   and: (result, a, b) => connect(result, a, b, 0),
   or: (result, a, b) => connect(result, a, b, 1),
   not: (result, a) => (a.kind === Kind.Bool ? result.setBool(a.num === 0) : result.setNull()),
