@@ -113,10 +113,13 @@ export class MsgpackReader extends Reader {
   }
 
   private string(into: Value, length: number): void {
-    const { bytes } = this;
+    const { bytes, view } = this;
     const start = this.take(length);
     const end = this.at;
-    for (let at = start; at < end;) at = (bytes[at] - 0x20) >>> 0 < 0x5f ? at + 1 : this.character(at, end);
+    for (let at = start; at < end;) {
+      if (at + 4 <= end && unprintableIn(view.getInt32(at, true)) === 0) at += 4;
+      else at = (bytes[at] - 0x20) >>> 0 < 0x5f ? at + 1 : this.character(at, end);
+    }
     into.setSpan(Kind.Text, bytes, start, end);
   }
 

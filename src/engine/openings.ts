@@ -13,7 +13,7 @@ export interface Opening<T> {
 }
 
 const OPENINGS_MAX = 32;
-const OPENING_BYTES_MAX = 256;
+const OPENING_BYTES_MAX = 4096;
 
 /** The openings seen most recently. One comparison then replaces reading two names and a value. */
 export class Openings<T> {

@@ -45,6 +45,8 @@ export class Reads {
   private readonly text = new Value();
   /** Each gives a table's name, and ends before the key. */
   private readonly openings = new Openings<Value>();
+  /** The lists of features that were asked for lately, by a table's `all`, which a change to the table replaces. */
+  private readonly selections = new WeakMap<Selection, Openings<Selection>>();
 
   // What the request being read has said. A list is only located, since its table may come after it.
   private readonly tableName = new Value();
@@ -185,16 +187,26 @@ export class Reads {
   }
 
   private readSelection(reader: Reader, table: Table): Selection {
-    const features: Feature[] = [];
-    const unknown: string[] = [];
+    let known = this.selections.get(table.all);
+    if (known === undefined) this.selections.set(table.all, (known = new Openings()));
     reader.at = this.featuresAt;
+    const repeated = known.skip(reader);
+    if (repeated !== undefined) return repeated.target;
+    const selection = new Selection(this.readFeatures(reader, table));
+    known.learn(reader, this.featuresAt, selection, 0);
+    return selection;
+  }
+
+  private readFeatures(reader: Reader, table: Table): Feature[] {
+    const features = new Set<Feature>();
+    const unknown: string[] = [];
     for (let left = reader.open(); reader.nextItem(left); left--) {
       if (!reader.scalar(this.text) || this.text.kind !== Kind.Text) throw notFeatureNames();
       const feature = table.features.get(this.text);
       if (feature === undefined) unknown.push(this.text.string());
-      else if (!features.includes(feature)) features.push(feature);
+      else features.add(feature);
     }
-    if (unknown.length === 0) return new Selection(features);
+    if (unknown.length === 0) return [...features];
     const { name, features: known } = table.plan;
     const reason = `${name} has no feature ${quoteAll(unknown)}; it has ${quoteAll(known.keys())}`;
     throw new FreshetError("feature_not_found", reason, { path: "features" });

@@ -33,7 +33,7 @@ export class Feature {
   }
 }
 
-/** A selection that has been read this often gets code of its own. Most are made for one request. */
+/** A selection that has been read this often gets code of its own. */
 const READS_BEFORE_COMPILING = 64;
 
 class View {
