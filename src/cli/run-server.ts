@@ -5,6 +5,7 @@ import type { Commands } from "../server/commands.js";
 import { startServer } from "../server/server.js";
 import { type Flags, loadConfig } from "./config.js";
 import { CommandError, describeFailure, ExitCode } from "./failure.js";
+import { widenInlining } from "./inlining.js";
 import { createLog } from "./log.js";
 import { stopSignal } from "./serve.js";
 
@@ -13,6 +14,7 @@ export async function runServer(pipeline: string | undefined, flags: Flags): Pro
     throw new CommandError("--watch and --force need a pipeline file", ExitCode.usage);
   }
   const { server: options, logLevel, ignored } = await loadConfig(flags, process.env);
+  widenInlining();
   const log = createLog(logLevel);
   // Launchers wait for the bound lines, so those are printed at every level.
   const announcer = createLog("info");
