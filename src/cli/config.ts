@@ -1,79 +1,27 @@
 /** The server's settings. A flag wins over the environment, which wins over the YAML file. */
-import { readFile } from "node:fs/promises";
-import { isIP } from "node:net";
-import { parseDuration } from "../core/duration.js";
+import type { ClusterOptions } from "../cluster/options.js";
 import { quote } from "../core/errors.js";
 import { Tokens } from "../server/access.js";
 import { type Address, formatAddress, isLoopback } from "../server/listener.js";
 import type { ServerOptions } from "../server/server.js";
 import { dataPaths } from "../storage/directory.js";
-import { CommandError, ExitCode } from "./failure.js";
-
-/** A way to read a setting's text; undefined if it does not fit. */
-interface Form<T> {
-  expects: string;
-  parse(text: string): T | undefined;
-}
-
-const text: Form<string> = { expects: "some text", parse: (value) => value || undefined };
-const ip: Form<string> = { expects: "an IP address", parse: (value) => (isIP(value) ? value : undefined) };
-
-const integer = (min: number, max: number): Form<number> => ({
-  expects: `an integer from ${min} to ${max}`,
-  parse: (value) =>
-    /^\d+$/.test(value) && Number(value) >= min && Number(value) <= max ? Number(value) : undefined,
-});
-
-const port = integer(0, 65_535);
-
-const address: Form<Address> = {
-  expects: "IP:PORT, such as 127.0.0.1:8080",
-  parse(value) {
-    const [, bracketed, plain, digits = ""] = /^(?:\[(.+)\]|([^:]+)):(\d+)$/.exec(value) ?? [];
-    const [host, number] = [ip.parse(bracketed ?? plain ?? ""), port.parse(digits)];
-    return host === undefined || number === undefined ? undefined : { host, port: number };
-  },
-};
-
-const oneOf = <T>(choices: Record<string, T>): Form<T> => ({
-  expects: `one of ${Object.keys(choices).join(", ")}`,
-  parse: (value) => (Object.hasOwn(choices, value.toLowerCase()) ? choices[value.toLowerCase()] : undefined),
-});
-
-const toggle = oneOf({ true: true, false: false, 1: true, 0: false });
-const level = oneOf({ trace: "trace", debug: "debug", info: "info", warn: "warn", error: "error" });
-const ack = oneOf({
-  synced: "synced",
-  written: "written",
-  "per-event": "synced",
-  periodic: "written",
-} as const);
-
-const timeout: Form<number> = {
-  expects: 'a duration of up to 24 days, such as "90s"',
-  parse: (value) => ((parseDuration(value) ?? Infinity) < 2 ** 31 ? parseDuration(value) : undefined),
-};
-
-const size: Form<number> = {
-  expects: 'a size above zero, such as "512MiB" or "8GB"',
-  parse(value) {
-    const [, digits, prefix, binary] = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?$/i.exec(value) ?? [];
-    const unit = (binary ? 1024 : 1000) ** " kmgt".indexOf(prefix?.toLowerCase() ?? " ");
-    return Math.floor(Number(digits) * unit) || undefined;
-  },
-};
-
-const TOKEN_CHARS_MIN = 16;
-
-const tokenList: Form<string[]> = {
-  expects: `tokens separated by commas, each of at least ${TOKEN_CHARS_MIN} printable ASCII characters`,
-  parse(value) {
-    const tokens = value.split(",").map((token) => token.trim());
-    return tokens.every((token) => token.length >= TOKEN_CHARS_MIN && /^[!-~]+$/.test(token))
-      ? tokens
-      : undefined;
-  },
-};
+import { readCluster } from "./cluster-config.js";
+import {
+  ack,
+  address,
+  type Form,
+  integer,
+  ip,
+  level,
+  port,
+  readText,
+  size,
+  text,
+  timeout,
+  toggle,
+  tokenList,
+  usageError,
+} from "./setting-forms.js";
 
 /** beava's YAML keys for things that Freshet does not tune that way. */
 const IDLE_YAML_KEYS = [
@@ -84,19 +32,11 @@ const IDLE_YAML_KEYS = [
   "dedupe_sweep_interval_secs",
 ].map((key) => `durability.${key}`);
 
-const usageError = (message: string) => new CommandError(message, ExitCode.usage);
-
 function* flatten(tree: unknown, path: string): Generator<[string, string]> {
   if (typeof tree !== "object" || Array.isArray(tree)) yield [path, String(tree as string | string[])];
   else
     for (const [key, value] of Object.entries(tree ?? {}))
       yield* flatten(value, path ? `${path}.${key}` : key);
-}
-
-async function readText(path: string): Promise<string> {
-  return readFile(path, "utf8").catch((error: Error) =>
-    Promise.reject(usageError(`cannot read ${path}: ${error.message}`)),
-  );
 }
 
 async function readYaml(path: string | undefined): Promise<Map<string, string>> {
@@ -136,6 +76,8 @@ export type Flags = Record<string, string | boolean | undefined>;
 
 export interface Config {
   server: ServerOptions;
+  /** Undefined for a single server. */
+  cluster: ClusterOptions | undefined;
   logLevel: string;
   /** Settings that were given and mean nothing here. */
   ignored: string[];
@@ -214,6 +156,7 @@ export async function loadConfig(flags: Flags, environment: NodeJS.ProcessEnv): 
     tls: cert && key ? await readTls(cert, key) : undefined,
     tokens,
   };
+  const cluster = await readCluster(setting, server);
   const logLevel = setting(level, "log-level", "LOG_LEVEL", "log_level") ?? "info";
   const isOpenByChoice = setting(
     toggle,
@@ -236,6 +179,7 @@ export async function loadConfig(flags: Flags, environment: NodeJS.ProcessEnv): 
   const defined = Object.fromEntries(Object.entries(server).filter(([, value]) => value !== undefined));
   return {
     server: defined as unknown as ServerOptions,
+    cluster,
     logLevel,
     ignored: [...unusedVariables, ...unusedKeys].sort(),
   };

@@ -13,7 +13,7 @@ export async function runServer(pipeline: string | undefined, flags: Flags): Pro
   if (pipeline === undefined && (flags.watch || flags.force)) {
     throw new CommandError("--watch and --force need a pipeline file", ExitCode.usage);
   }
-  const { server: options, logLevel, ignored } = await loadConfig(flags, process.env);
+  const { server: options, cluster, logLevel, ignored } = await loadConfig(flags, process.env);
   widenInlining();
   const log = createLog(logLevel);
   // Launchers wait for the bound lines, so those are printed at every level.
@@ -35,6 +35,7 @@ export async function runServer(pipeline: string | undefined, flags: Flags): Pro
   const server = await startServer({
     ...options,
     reporter: log,
+    join: cluster && (await import("../cluster/node.js")).joinCluster.bind(undefined, cluster),
     async prepare(commands) {
       if (pipeline !== undefined) await register(commands, pipeline);
       // Until now a signal simply ends the process, which loses nothing and does not wait for recovery.
@@ -44,7 +45,12 @@ export async function runServer(pipeline: string | undefined, flags: Flags): Pro
       announcer.info({ kind: `server.${listener}_bound`, addr }, `${listener} is listening`),
   });
   log.info(
-    { kind: "server.ready", version: VERSION, data: options.paths ?? "memory only" },
+    {
+      kind: "server.ready",
+      version: VERSION,
+      data: options.paths ?? "memory only",
+      console: `${options.tls ? "https" : "http"}://${server.adminAddress}/`,
+    },
     "Freshet is ready",
   );
 

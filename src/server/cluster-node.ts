@@ -36,9 +36,18 @@ export interface ClusterStatus {
   unserved: number[];
 }
 
+/** Of the latest snapshot of any partition, but for the count of failures. */
+export interface SnapshotFigures {
+  bytes: number;
+  seconds: number;
+  syncSeconds: number;
+  failures: number;
+}
+
 export interface ClusterNode {
   /** Why the node is not ready, if it is not. */
   readonly refusal: FreshetError | undefined;
+  readonly snapshots: SnapshotFigures & { holdsErased: boolean };
   status(): ClusterStatus;
   /** One for each partition that it holds, in order. */
   engines(): Engine[];

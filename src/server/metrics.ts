@@ -3,6 +3,8 @@ import { collectDefaultMetrics, type Metric, Registry } from "prom-client";
 import { Histogram } from "../core/histogram.js";
 import { measureTable } from "../engine/sizes.js";
 import type { Table } from "../engine/table.js";
+import type { Counters } from "../operators/state.js";
+import { type ClusterNode, enginesOf, type PartitionStatus } from "./cluster-node.js";
 import type { Commands } from "./commands.js";
 import type { Connections } from "./connections.js";
 
@@ -26,29 +28,88 @@ function histogramSamples(name: string, histogram: Histogram, labels = {}): Samp
   ];
 }
 
-function describe({ database, traffic }: Commands, connections: Connections): Registry {
-  const metrics = new Registry();
-  const adder = (type: string) => (name: string, help: string, read: (name: string) => number | Sample[]) => {
-    const get = () => {
-      const samples = read(name);
-      return { name, help, type, values: typeof samples === "number" ? [{ value: samples }] : samples };
-    };
-    metrics.registerMetric({ name, get } as unknown as Metric);
+type Adder = (name: string, help: string, read: (name: string) => number | Sample[]) => void;
+
+const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);
+
+function describeCluster(node: ClusterNode, gauge: Adder): void {
+  const byPartition = (read: (status: PartitionStatus) => number) => () => {
+    const { node: id, nodes } = node.status();
+    const { partitions } = nodes.find((each) => each.id === id)!;
+    return partitions.map((status) => ({ labels: { partition: status.partition }, value: read(status) }));
   };
+  gauge("freshet_cluster_ready", "1 while this node is sure to be up to date.", () =>
+    Number(node.status().ready),
+  );
+  gauge("freshet_cluster_nodes", "Live nodes, this one included.", () => node.status().nodes.length);
+  gauge("freshet_cluster_partition_replicas", "Live nodes that serve the partition.", () => {
+    const { nodes, partition_count } = node.status();
+    const samples = Array.from({ length: partition_count }, (_, partition) => ({
+      labels: { partition },
+      value: 0,
+    }));
+    for (const { partition, state } of nodes.flatMap(({ partitions }) => partitions))
+      if (state !== "loading") samples[partition].value++;
+    return samples;
+  });
+  gauge(
+    "freshet_cluster_partition_serving",
+    "For each partition held here: 1, or 0 while it loads.",
+    byPartition(({ state }) => Number(state !== "loading")),
+  );
+  gauge(
+    "freshet_cluster_partition_offset",
+    "The next Kafka offset to apply.",
+    byPartition(({ offset }) => offset),
+  );
+  gauge(
+    "freshet_cluster_partition_lag",
+    "Committed Kafka records that are not yet applied.",
+    byPartition(({ lag }) => lag),
+  );
+  gauge(
+    "freshet_cluster_partition_bytes",
+    "Memory that the partition's state takes.",
+    byPartition(({ bytes }) => bytes),
+  );
+}
+
+function describe(commands: Commands, connections: Connections): Registry {
+  const { database, traffic, node } = commands;
+  const metrics = new Registry();
+  const adder =
+    (type: string): Adder =>
+    (name, help, read) => {
+      const get = () => {
+        const samples = read(name);
+        return { name, help, type, values: typeof samples === "number" ? [{ value: samples }] : samples };
+      };
+      metrics.registerMetric({ name, get } as unknown as Metric);
+    };
   const [gauge, counter, histogram] = ["gauge", "counter", "histogram"].map(adder);
   const { engine, store } = database;
-  const { counters } = engine;
-  const tables = () => [...engine.registry.tables.values()];
+  const registries = () => enginesOf(commands).map(({ registry }) => registry);
+  const counted = (name: keyof Counters) => () =>
+    sum(enginesOf(commands).map(({ counters }) => counters[name]));
+  const tables = () => registries().flatMap((registry) => [...registry.tables.values()]);
+  const snapshots = () =>
+    node?.snapshots ?? {
+      bytes: store?.base.bytes ?? 0,
+      seconds: store?.lastSnapshotSeconds ?? 0,
+      syncSeconds: store?.lastSnapshotSyncSeconds ?? 0,
+      failures: store?.snapshotFailures ?? 0,
+      holdsErased: store?.holdsErased ?? false,
+    };
 
   gauge("beava_registry_version", "The registry version.", () => engine.version);
   gauge("beava_node_count", "Registered events and derivations.", () => engine.registry.plan.nodes.size);
   gauge("beava_entity_count_resident", "Entities in memory, over all tables.", () =>
     tables().reduce((sum, { entities }) => sum + entities.size, 0),
   );
-  counter("beava_cold_entity_evictions_total", "Entities evicted by cold_after.", () => counters.evictions);
-  counter("beava_bucket_reclaim_total", "Window buckets freed.", () => counters.bucketsReclaimed);
+  counter("beava_cold_entity_evictions_total", "Entities evicted by cold_after.", counted("evictions"));
+  counter("beava_bucket_reclaim_total", "Window buckets freed.", counted("bucketsReclaimed"));
   for (const name of ["beava_entropy_categories_capped_total", "beava_lifetime_op_cap_hit_total"]) {
-    counter(name, "Events that entropy left out, at max_categories.", () => counters.categoriesCapped);
+    counter(name, "Events that entropy left out, at max_categories.", counted("categoriesCapped"));
   }
   counter("freshet_refusals_total", "Requests answered with an error, by its code.", () =>
     [...traffic.refusals].map(([code, value]) => ({ labels: { code }, value })),
@@ -58,7 +119,14 @@ function describe({ database, traffic }: Commands, connections: Connections): Re
     ...histogramSamples(name, traffic.writeSeconds, { kind: "write" }),
   ]);
   const byTable = (read: (table: Table) => number) => () =>
-    tables().map((table) => ({ labels: { table: table.plan.name }, value: read(table) }));
+    [...engine.registry.tables.keys()].map((table) => ({
+      labels: { table },
+      value: sum(
+        registries()
+          .flatMap((registry) => registry.tables.get(table) ?? [])
+          .map(read),
+      ),
+    }));
   gauge(
     "freshet_table_entities",
     "Entities in memory.",
@@ -76,26 +144,35 @@ function describe({ database, traffic }: Commands, connections: Connections): Re
   );
   gauge("freshet_dedupe_ids", "Dedupe ids in memory.", () =>
     [...engine.registry.sources].flatMap(([event, { dedupe }]) =>
-      dedupe ? { labels: { event }, value: dedupe.entities.size } : [],
+      dedupe
+        ? {
+            labels: { event },
+            value: sum(registries().map(({ sources }) => sources.get(event)?.dedupe?.entities.size ?? 0)),
+          }
+        : [],
     ),
   );
-  gauge("freshet_memory_bytes", "Memory that state takes.", () => engine.registry.usedBytes);
+  gauge("freshet_memory_bytes", "Memory that state takes.", () =>
+    sum(registries().map(({ usedBytes }) => usedBytes)),
+  );
   gauge("freshet_memory_limit_bytes", "The most that it may take.", () => database.memoryBytesMax);
   counter("freshet_events_total", "Events applied, duplicates left out.", () => traffic.events);
-  gauge("beava_snapshot_last_bytes", "The size of the newest snapshot.", () => store?.base.bytes ?? 0);
+  gauge("beava_snapshot_last_bytes", "The size of the newest snapshot.", () => snapshots().bytes);
   gauge(
     "beava_snapshot_last_duration_seconds",
     "How long the latest snapshot took.",
-    () => store?.lastSnapshotSeconds ?? 0,
+    () => snapshots().seconds,
   );
-  gauge(
-    "beava_snapshot_last_fsync_seconds",
-    "How much of that was syncing.",
-    () => store?.lastSnapshotSyncSeconds ?? 0,
-  );
+  gauge("beava_snapshot_last_fsync_seconds", "How much of that was syncing.", () => snapshots().syncSeconds);
+  if (node !== undefined) describeCluster(node, gauge);
+  if (store !== undefined || node !== undefined) {
+    counter("freshet_snapshot_failures_total", "Snapshots that failed.", () => snapshots().failures);
+    gauge("freshet_erasure_pending", "1 while something that was erased is still on disk.", () =>
+      Number(snapshots().holdsErased),
+    );
+  }
   if (store !== undefined) {
     const { log } = store;
-    counter("freshet_snapshot_failures_total", "Snapshots that failed.", () => store.snapshotFailures);
     counter("freshet_log_bytes_total", "Bytes ever logged.", () => log.position);
     gauge(
       "freshet_log_tail_bytes",
@@ -106,9 +183,6 @@ function describe({ database, traffic }: Commands, connections: Connections): Re
       histogramSamples(name, log.syncSeconds),
     );
     gauge("freshet_disk_free_bytes", "Free space on the log's disk.", () => store.freeDiskBytes);
-    gauge("freshet_erasure_pending", "1 while something that was erased is still on disk.", () =>
-      Number(store.holdsErased),
-    );
   }
   gauge("freshet_connections", "Open connections.", () =>
     Object.entries(connections.open).map(([listener, { size }]) => ({ labels: { listener }, value: size })),
@@ -128,9 +202,9 @@ function describe({ database, traffic }: Commands, connections: Connections): Re
   return metrics;
 }
 
-const registries = new WeakMap<Commands, Registry>();
+const described = new WeakMap<Commands, Registry>();
 
 export function metricsOf(commands: Commands, connections: Connections): Registry {
-  if (!registries.has(commands)) registries.set(commands, describe(commands, connections));
-  return registries.get(commands)!;
+  if (!described.has(commands)) described.set(commands, describe(commands, connections));
+  return described.get(commands)!;
 }

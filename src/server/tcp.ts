@@ -1,5 +1,5 @@
 import { createServer, type Socket } from "node:net";
-import type { FreshetError } from "../core/errors.js";
+import { FreshetError } from "../core/errors.js";
 import { Access, type Caller } from "./access.js";
 import { withBorrowedReads } from "./borrowed-reads.js";
 import type { Commands } from "./commands.js";
@@ -7,15 +7,24 @@ import { Connection, Wait } from "./connections.js";
 import { type Address, listen, type Listener, type ListenerOptions } from "./listener.js";
 import { Session } from "./session.js";
 
+const NODE_STOPPING = new FreshetError(
+  "connection_closing",
+  "this node is stopping; requests with no reply were not run",
+  { status: 503 },
+);
+
 class TcpConnection extends Connection {
   private readonly caller: Caller;
   private readonly session: Session;
+  /** A cluster's client can take its unanswered requests elsewhere, once it knows that they were not run. */
+  private readonly farewell: FreshetError | undefined;
 
   constructor(accepted: Socket, commands: Commands, { tls, connections }: ListenerOptions) {
     let isHeld = false;
     const receive = (chunk: Buffer): void => session.receive(chunk);
     const socket = tls ? accepted.on("data", receive) : withBorrowedReads(accepted, receive, () => !isHeld);
     super(socket, connections);
+    this.farewell = commands.node && NODE_STOPPING;
     this.caller = { access: commands.tokens.accessOf(undefined), isRoute: false };
     const session = (this.session = new Session(commands, this.caller, {
       write: (bytes, onSent) => !socket.writable || socket.write(bytes, onSent),
@@ -43,7 +52,7 @@ class TcpConnection extends Connection {
   }
 
   leave(error?: FreshetError): void {
-    this.session.abandonInput(error);
+    this.session.abandonInput(error ?? this.farewell);
   }
 }
 

@@ -1,0 +1,127 @@
+/** Reads one Kafka partition in order, and knows how fresh what it has read is. */
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { notReady } from "./errors.js";
+import { KafkaError } from "./kafka/link.js";
+import type { LogRecord, Topic } from "./kafka/topic.js";
+import { Progress } from "./progress.js";
+
+/** Kafka no longer holds the next record. */
+export class GapError extends Error {}
+
+export class Follower {
+  /** The offset of the next record to apply, and the partition's end as last heard. */
+  next: number;
+  end: number;
+  /** Every record that was committed before this moment, in `performance.now()` time, has been applied. */
+  freshAt = -Infinity;
+  isStopped = false;
+  readonly progress = new Progress();
+  private readonly topic: Topic;
+  private readonly partition: number;
+  /** Ends that Kafka has given and that are still ahead, each with the moment at which it was asked for. */
+  private readonly goals: { end: number; askedAt: number }[] = [];
+  private askedAt = -Infinity;
+  private wantedAt = -Infinity;
+  private isAsking = false;
+  /** Why Kafka could not be asked, while that lasts. */
+  private trouble: string | undefined = undefined;
+
+  constructor(topic: Topic, partition: number, next: number) {
+    this.topic = topic;
+    this.partition = partition;
+    this.next = this.end = next;
+  }
+
+  /**
+   * Hands each record to `apply` until `stop`. `apply` may return a promise in place of applying, and then gets the
+   * record again. It rejects at a gap or if `apply` throws, and the follower is then stopped.
+   */
+  async follow(apply: (record: LogRecord) => Promise<unknown> | void): Promise<void> {
+    try {
+      while (!this.isStopped) {
+        for (const record of await this.fetch()) {
+          if (record.offset !== this.next) throw this.gap();
+          for (let wait; !this.isStopped && (wait = apply(record)) !== undefined;) await wait;
+          if (this.isStopped) return;
+          this.next++;
+        }
+        this.settle();
+      }
+    } finally {
+      this.stop();
+    }
+  }
+
+  private async fetch(): Promise<LogRecord[]> {
+    try {
+      const { records, end } = await this.topic.fetch(this.partition, this.next);
+      this.end = Math.max(this.end, end);
+      return records;
+    } catch (error) {
+      if (!(error instanceof KafkaError)) throw error;
+      if (error.code === "OFFSET_OUT_OF_RANGE") throw this.gap();
+      await this.topic.brokers.backOff();
+      return [];
+    }
+  }
+
+  private gap(): GapError {
+    return new GapError(
+      `Kafka does not hold offset ${this.next} of ${this.topic.name}, partition ${this.partition}`,
+    );
+  }
+
+  private settle(): void {
+    while (this.goals.length > 0 && this.goals[0].end <= this.next)
+      this.freshAt = this.goals.shift()!.askedAt;
+    this.progress.notify();
+  }
+
+  /** Starts to find out whether it is fresh as of `moment`. One question to Kafka serves all who wait. */
+  probe(moment = performance.now()): void {
+    this.wantedAt = Math.max(this.wantedAt, moment);
+    if (!this.isAsking && this.askedAt < this.wantedAt) void this.ask();
+  }
+
+  private async ask(): Promise<void> {
+    this.isAsking = true;
+    while (this.askedAt < this.wantedAt && !this.isStopped) {
+      await nextTurn();
+      const askedAt = performance.now();
+      try {
+        const end = await this.topic.endOffset(this.partition);
+        this.end = Math.max(this.end, end);
+        this.goals.push({ end, askedAt: (this.askedAt = askedAt) });
+        this.trouble = undefined;
+        this.settle();
+      } catch (error) {
+        this.trouble = (error as Error).message;
+        await this.topic.brokers.backOff();
+      }
+    }
+    this.isAsking = false;
+  }
+
+  /** Resolves once it has applied all that was committed before `moment`, or refuses at the deadline. */
+  catchUp(moment: number, deadline: number): Promise<void> {
+    this.probe(moment);
+    return this.until(() => this.freshAt >= moment, deadline);
+  }
+
+  async until(isMet: () => boolean, deadline: number): Promise<void> {
+    if (!(await this.progress.until(isMet, deadline))) throw notReady(this.problem);
+  }
+
+  /** What to say when it is not fresh. */
+  get problem(): string {
+    const cause =
+      this.trouble ??
+      (this.end > this.next ? `it is ${this.end - this.next} records behind` : "Kafka has not answered");
+    return `this node is not sure to be up to date with ${this.topic.name}, partition ${this.partition}: ${cause}`;
+  }
+
+  stop(): void {
+    this.isStopped = true;
+    this.progress.end();
+  }
+}
