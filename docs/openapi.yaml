@@ -36,9 +36,11 @@ paths:
                 force: &flag { type: boolean }
                 dry_run: *flag
                 partial: *flag
+                backfill: *flag
+                wait: *flag
             example:
               nodes:
-                - { kind: event, name: Visit, schema: { fields: { user: str } } }
+                - { kind: event, name: Visit, schema: { fields: { user: str } }, keep_events_for: 30d }
                 - kind: derivation
                   name: User
                   output_kind: table
@@ -55,7 +57,7 @@ paths:
                 required: [diff, reset]
                 additionalProperties: false
                 properties:
-                  status: { const: ok }
+                  status: { enum: [ok, backfilling] }
                   registry_version: *count
                   registered_descriptors: &names { type: array, items: { type: string } }
                   added: *names
@@ -63,6 +65,35 @@ paths:
                   diff: { type: object }
                   reset: *names
                   would_apply: *flag
+                  backfill: { $ref: "#/components/schemas/Backfill" }
+        default: *error
+  /backfills:
+    get:
+      summary: The latest backfills since the server started, newest first
+      responses:
+        "200":
+          description: At most 16
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [backfills]
+                additionalProperties: false
+                properties: { backfills: { type: array, items: { $ref: "#/components/schemas/Backfill" } } }
+        default: *error
+  /cancel-backfill:
+    post:
+      summary: Give up the backfill that is under way
+      responses:
+        "200":
+          description: Whether there was one that had not yet switched
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [cancelled]
+                additionalProperties: false
+                properties: { cancelled: *flag }
         default: *error
   /pipeline:
     get:
@@ -174,6 +205,8 @@ paths:
               properties:
                 requests: { type: array, maxItems: 100000, items: { $ref: "#/components/schemas/Read" } }
                 fill: *flag
+                max_staleness_ms:
+                  &staleness { type: number, minimum: 0, description: For a cluster; see cluster.md }
             example: { requests: [{ table: User, key: u1 }, { table: User, key: [u3] }], fill: true }
       responses:
         "200":
@@ -185,6 +218,51 @@ paths:
                 required: [results]
                 additionalProperties: false
                 properties: { results: { type: array, items: { type: object } } }
+        default: *error
+  /explain:
+    post:
+      summary: Compute an entity's features from its retained events, and list the latest of those
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [table, key]
+              additionalProperties: false
+              properties:
+                table: { type: string }
+                key: { $ref: "#/components/schemas/Key" }
+                at: &time { type: integer, minimum: 0, description: Epoch milliseconds }
+                limit: { type: integer, minimum: 0, maximum: 1000, default: 100 }
+            example: { table: User, key: u1, limit: 10 }
+      responses:
+        "200":
+          description: Only a request without at gets served.
+          content:
+            application/json:
+              schema:
+                type: object
+                required:
+                  [table, event, at, features, complete, incomplete, retained_from, event_count, events]
+                additionalProperties: false
+                properties:
+                  table: { type: string }
+                  event: { type: string }
+                  at: *time
+                  served: { type: object }
+                  features: { type: object }
+                  complete: *flag
+                  incomplete: *names
+                  retained_from: &since { type: [integer, "null"] }
+                  event_count: *count
+                  events:
+                    type: array
+                    items:
+                      type: object
+                      required: [time, fields, fed]
+                      additionalProperties: false
+                      properties: { time: *time, fields: { type: object }, fed: *names }
         default: *error
   /frames:
     post:
@@ -289,17 +367,33 @@ components:
     basic: { type: http, scheme: basic, description: The token is the password. }
   schemas:
     KeyPart: { type: [string, number, boolean] }
+    Key:
+      anyOf:
+        - $ref: "#/components/schemas/KeyPart"
+        - { type: array, items: { $ref: "#/components/schemas/KeyPart" } }
     Read:
       type: object
       required: [table, key]
       properties:
         table: { type: string }
-        key:
-          anyOf:
-            - $ref: "#/components/schemas/KeyPart"
-            - { type: array, items: { $ref: "#/components/schemas/KeyPart" } }
+        key: { $ref: "#/components/schemas/Key" }
         features: *names
         fill: *flag
+        max_staleness_ms: *staleness
+    Backfill:
+      description: A dry run has only features.
+      type: object
+      required: [features]
+      additionalProperties: false
+      properties:
+        id: { type: string }
+        state: { enum: [replaying, committing, done, failed] }
+        features: *names
+        retained_from: *since
+        events: *count
+        total: *count
+        skipped: *count
+        error: { type: object, required: [code, reason, status] }
   responses:
     Ack:
       description: The events are applied and logged. Only a batch has count and duplicates.

@@ -6,12 +6,23 @@ import { countOf, formatCount, paint, printable } from "./terminal.js";
 
 export async function check(dataDir: string | undefined, flags: Flags): Promise<void> {
   const checked = await checkData(await findData({ ...flags, dataDir }));
-  const { snapshots, segments, tornBytes, commands, time, entities } = checked;
+  const { snapshots, segments, eventFiles, tornBytes, commands, time, entities } = checked;
   if (flags.json)
-    return console.log(toJson({ snapshots, segments, torn_bytes: tornBytes, commands, time, entities }));
+    return console.log(
+      toJson({
+        snapshots,
+        segments,
+        event_files: eventFiles,
+        torn_bytes: tornBytes,
+        commands,
+        time,
+        entities,
+      }),
+    );
   const files = `${countOf(snapshots, "snapshot")} and ${countOf(segments, "log segment")}`;
   const latest = commands > 0 ? `, up to ${new Date(time).toISOString()}` : "";
   console.log(`${paint("green", "ok:")} ${files} hold ${countOf(commands, "command")}${latest}`);
+  if (eventFiles > 0) console.log(`Verified ${countOf(eventFiles, "file")} of retained events.`);
   if (tornBytes > 0)
     console.log(
       `A crash left ${countOf(tornBytes, "byte")} at the log's end, which a server will set aside.`,

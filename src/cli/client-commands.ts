@@ -10,6 +10,7 @@ export function addClientCommands(program: Command): void {
     .argument("<file>", "a .ts, .js or .json pipeline")
     .option("--dry-run", "show the plan and change nothing")
     .option("--force", "allow changes that discard state")
+    .option("--backfill", "compute new and changed features from the retained events")
     .option("--prune", "also remove what the file leaves out (needs --force)")
     .action(async (file, options) => (await import("./register.js")).register(file, options));
 
@@ -34,6 +35,23 @@ export function addClientCommands(program: Command): void {
     .argument("[key...]", "a value for each of the table's key columns")
     .action(async (table, key, options) => (await import("./get.js")).get(table, key, options));
 
+  const explain = program
+    .command("explain")
+    .summary("show an entity's features and the events behind them")
+    .description("Compute an entity's features from its retained events, and show the latest of those.")
+    .argument("<table>", "a registered table, whose event has keep_events_for")
+    .argument("[key...]", "a value for each of the table's key columns")
+    .option("--at <time>", "as of this time, such as 2024-01-31T09:30:00Z, or this long ago, such as 15m")
+    .option("--limit <events>", "show this many events, up to 1000", wholeNumberFrom(0), 20)
+    .action(async (table, key, options) => (await import("./explain.js")).explain(table, key, options));
+
+  const backfill = program
+    .command("backfill")
+    .summary("show or cancel a server's backfill")
+    .description("Show how far the latest backfill is. register --backfill starts one.")
+    .option("--cancel", "give it up, changing nothing")
+    .action(async (options) => (await import("./backfill.js")).backfill(options));
+
   const types = program
     .command("types")
     .summary("write TypeScript types for a server's pipeline")
@@ -41,8 +59,9 @@ export function addClientCommands(program: Command): void {
     .option("-o, --out <file>", "write to this file instead of standard output")
     .action(async (options) => (await import("./types.js")).types(options));
 
-  for (const command of [register, push, get]) command.option("--json", "print the result as JSON");
-  for (const command of [register, push, get, types]) addServerOptions(command);
+  for (const command of [register, push, get, explain, backfill])
+    command.option("--json", "print the result as JSON");
+  for (const command of [register, push, get, explain, backfill, types]) addServerOptions(command);
 }
 
 /** The options of any command that reads data files; they parse to the members of `ReadOptions`. */

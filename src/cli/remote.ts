@@ -5,7 +5,8 @@ import { MsgpackWriter } from "../codec/msgpack-writer.js";
 import { type Tree, writeTree } from "../codec/tree.js";
 import type { Change, Pipeline } from "../sdk/app.js";
 import type { EventNode } from "../sdk/authoring/nodes.js";
-import { pipeline } from "../sdk/client/commands.js";
+import { awaitBackfill } from "../sdk/client/backfill.js";
+import { type BackfillReply, backfills, pipeline } from "../sdk/client/commands.js";
 import { parseReply } from "../sdk/client/replies.js";
 import type { Command, Transport } from "../sdk/client/transport.js";
 import { type EndpointMakers, FETCH_SCHEMES } from "../sdk/remote/connect.js";
@@ -19,18 +20,34 @@ const SCHEMES: EndpointMakers = { "tcp:": tcpEndpoint, "tls:": tcpEndpoint, ...F
 /** Longer than an application would wait, since giving up on a batch leaves its fate unknown. */
 const LIMITS = { ...DEFAULT_LIMITS, timeoutMs: 30_000, failoverMs: 10_000 };
 
+/** An explanation may wait for others, and then read gigabytes. */
+const EXPLAIN_TIMEOUT_MS = 600_000;
+
 export interface ServerOptions {
   url: string;
   token?: string;
 }
 
 export interface RegisterReply {
-  /** "ok" unless it was a dry run. */
+  /** "ok", or "backfilling"; absent if it was a dry run. */
   status?: string;
   registry_version?: number;
   diff: { additive: Change[]; destructive: Change[]; already_present: string[] };
   /** The features that lose their state, as "Table.feature". */
   reset: string[];
+  /** A dry run has only its `features`. */
+  backfill?: BackfillReply;
+}
+
+export interface ExplainReply {
+  event: string;
+  at: number;
+  features: Record<string, Tree>;
+  served?: Record<string, Tree>;
+  incomplete: string[];
+  retained_from: number | null;
+  event_count: number;
+  events: { time: number; fields: Record<string, Tree> }[];
 }
 
 export interface BatchAck {
@@ -83,6 +100,24 @@ export class Server {
 
   get(request: object): Promise<Record<string, Tree>> {
     return this.transport.call(jsonCommand<Record<string, Tree>>(Opcode.Get), request);
+  }
+
+  explain(request: object): Promise<ExplainReply> {
+    return this.transport.call(jsonCommand<ExplainReply>(Opcode.Explain), request, {
+      timeoutMs: EXPLAIN_TIMEOUT_MS,
+    });
+  }
+
+  backfills(): Promise<BackfillReply[]> {
+    return this.transport.call(backfills, undefined);
+  }
+
+  awaitBackfill(id: string, onProgress: (status: BackfillReply) => void): Promise<BackfillReply> {
+    return awaitBackfill(this.transport, id, onProgress);
+  }
+
+  cancelBackfill(): Promise<{ cancelled: boolean }> {
+    return this.transport.call(jsonCommand<{ cancelled: boolean }>(Opcode.CancelBackfill), {});
   }
 
   erase(column: string, value: string): Promise<EraseReply> {

@@ -10,6 +10,8 @@ export const enum Opcode {
   Register = 0x0001,
   Pipeline = 0x0002,
   Auth = 0x0003,
+  Backfills = 0x0004,
+  CancelBackfill = 0x0005,
   Push = 0x0010,
   PushSync = 0x0011,
   PushBatch = 0x0012,
@@ -19,6 +21,7 @@ export const enum Opcode {
   /** The reply to every read, and to a reset. */
   Result = 0x0023,
   BatchGet = 0x0024,
+  Explain = 0x0025,
   Reset = 0x0040,
   Erase = 0x0041,
   Snapshot = 0x0042,

@@ -3,7 +3,7 @@
  * row that is about to change or go is written first.
  */
 import { Value } from "../core/value.js";
-import type { Plan } from "../pipeline/plan.js";
+import { rawNodesOf } from "../pipeline/registration.js";
 import { DedupeRow } from "./dedupe.js";
 import type { Engine } from "./engine.js";
 import { type Entities, EntityRow } from "./entities.js";
@@ -100,8 +100,6 @@ class Walk {
   }
 }
 
-const nodesOf = ({ nodes }: Plan): unknown[] => [...nodes.values()].map(({ raw }) => raw);
-
 export class Capture {
   readonly manifest: Manifest;
   private readonly walks: Walk[] = [];
@@ -145,7 +143,7 @@ export class Capture {
     for (const table of staging?.registry.tables.values() ?? []) addTable(table, true);
     for (const [name, { dedupe }] of registry.sources)
       if (dedupe) add(dedupe.entities, { dedupe: name, blocks: [] }, []);
-    const [nodes, stagedNodes] = [nodesOf(registry.plan), staging && nodesOf(staging.next)];
+    const [nodes, stagedNodes] = [rawNodesOf(registry.plan), staging && rawNodesOf(staging.next)];
     this.manifest = { version, sequence, time: changedAt, nodes, stagedNodes, stores };
   }
 

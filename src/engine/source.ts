@@ -8,6 +8,7 @@ import { type Expression, field, sourceField } from "../pipeline/expression.js";
 import { compile, js } from "./codegen.js";
 import { Decoder } from "./decoder.js";
 import { Dedupe } from "./dedupe.js";
+import type { EventRow } from "./feeds.js";
 import { Field } from "./field.js";
 import { generateGlue, type Glue } from "./glue.js";
 import type { Keeper } from "./keeper.js";
@@ -46,6 +47,16 @@ export class Source {
     this.runtime = runtime;
     this.seed = seed;
     this.registers = new Registers(seed);
+  }
+
+  /** The registers of its fields. */
+  row(): EventRow {
+    const { plan, fields } = this;
+    return {
+      event: plan.name,
+      fields: fields.map((each) => each.plan),
+      values: fields.map(({ value }) => value),
+    };
   }
 
   decoder(format: Format): Decoder {
@@ -102,8 +113,7 @@ export class Source {
     this.json = new Decoder(plan.name, Format.Json, fields);
     this.msgpack = new Decoder(plan.name, Format.Msgpack, fields);
     this.tablesGlue = generateGlue(tables, registers, this.runtime.heap);
-    const values = fields.map(({ value }) => value);
-    this.recorder = keeper?.recorder(plan.name, values, this.runtime.clock);
+    this.recorder = keeper?.recorder(this.row(), this.runtime.clock);
     this.setFollower(undefined);
     registers.dropUnused();
   }

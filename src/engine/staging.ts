@@ -30,8 +30,7 @@ export class Staging {
     const feeds = new Feeds(registry);
     for (const event of registry.sources.keys()) {
       const source = live.sources.get(event)!;
-      const { fields } = source;
-      const row = { event, fields: fields.map(({ plan }) => plan), values: fields.map(({ value }) => value) };
+      const row = source.row();
       source.setFollower(() => {
         registry.runtime.clock.moveTo(live.runtime.clock.now);
         const glue = feeds.load(row)?.glue;

@@ -6,6 +6,8 @@ import { type Declared, emptyPlan, isShortTable, type Plan, planRegistry } from 
 export interface Registration {
   /** The plan to install, or undefined if nothing is to change. */
   plan: Plan | undefined;
+  /** The plan that the payload describes, whether or not it is to be installed. */
+  after: Plan;
   reply: Record<string, unknown>;
 }
 
@@ -61,7 +63,7 @@ export function planRegistration(raw: unknown, before: Plan, version: number): R
   const reset = lostFeatures(before, after).sort();
   const isDestructive = diff.destructive.length > 0;
   const isAllowed = payload.force || !isDestructive;
-  if (payload.dry_run) return { plan: undefined, reply: { diff, reset, would_apply: isAllowed } };
+  if (payload.dry_run) return { plan: undefined, after, reply: { diff, reset, would_apply: isAllowed } };
   if (!isAllowed) throw forceRequired(before, after, diff, reset);
 
   const changes = isDestructive || diff.additive.length > 0;
@@ -77,8 +79,11 @@ export function planRegistration(raw: unknown, before: Plan, version: number): R
     diff,
     reset,
   };
-  return { plan: changes ? after : undefined, reply };
+  return { plan: changes ? after : undefined, after, reply };
 }
+
+/** The nodes as they were sent, from which `planStored` makes the same plan. */
+export const rawNodesOf = ({ nodes }: Plan): unknown[] => [...nodes.values()].map(({ raw }) => raw);
 
 /** The plan of a registry that was stored. */
 export function planStored(nodes: unknown[]): Plan {
@@ -95,6 +100,5 @@ export function describePlan(plan: Plan, version: number): Record<string, unknow
     const columns = key.map((column) => ({ name: column.name, type: column.expression.type }));
     return [name, { event, key: columns, features: Object.fromEntries(types) as unknown }];
   });
-  const nodes = [...plan.nodes.values()].map(({ raw }) => raw);
-  return { registry_version: version, nodes, tables: Object.fromEntries(tables) };
+  return { registry_version: version, nodes: rawNodesOf(plan), tables: Object.fromEntries(tables) };
 }

@@ -18,6 +18,26 @@ export interface RegisterOptions extends CallOptions {
   dryRun?: boolean;
   /** Makes these declarations the whole pipeline, so that every other node is removed. Needs `force`. */
   prune?: boolean;
+  /**
+   * Computes new and changed features from the retained events (see `keepEventsFor`), and resolves once they are
+   * served. `timeoutMs` then applies to each look at its progress, and `signal` ends only the waiting.
+   */
+  backfill?: boolean;
+  /** Told a few times a second how far the backfill is. */
+  onProgress?: (progress: Backfill) => void;
+}
+
+export interface Backfill {
+  state: "replaying" | "committing" | "done";
+  /** The features that it computes, as `Table.feature`. */
+  features: string[];
+  /** Every event from this time on, in epoch milliseconds, is retained; null if all are that there ever were. */
+  retainedFrom: number | null;
+  /** How many events have been replayed, of at most `total`. */
+  events: number;
+  total: number;
+  /** Those of them with a text that is too long for how the new features use it. */
+  skipped: number;
 }
 
 /** One difference between the declarations and what is registered, such as `new_agg` or `window_change`. */
@@ -37,6 +57,33 @@ export interface Diff {
 
 export interface Registration extends Diff {
   registryVersion: number;
+  /** Present if any feature was backfilled. */
+  backfill?: Backfill;
+}
+
+export interface ExplainOptions extends CallOptions {
+  /** A date or epoch milliseconds; the present unless given. */
+  at?: Date | number;
+  /** How many events to give, at most 1,000. 100 unless given. */
+  limit?: number;
+}
+
+export interface Explanation<Row = Record<string, unknown>> {
+  /** Times are epoch milliseconds. */
+  at: number;
+  /** The features as the retained events up to `at` make them. */
+  features: Row;
+  /** What `get` gave at the same instant; absent if `at` was given. */
+  served?: Row;
+  /** Whether retention covers all that the features depend on; if not, `incomplete` names those in doubt. */
+  complete: boolean;
+  incomplete: (keyof Row & string)[];
+  /** Every event from this time on was looked at; null if all were that there ever were. */
+  retainedFrom: number | null;
+  /** How many events of the entity are retained up to `at`. */
+  eventCount: number;
+  /** The latest of those, newest first, each with the features that count it. */
+  events: { time: number; fields: Record<string, unknown>; fed: (keyof Row & string)[] }[];
 }
 
 export interface Erasure {
@@ -74,7 +121,12 @@ export interface PushAndGetOptions extends CallOptions {
   read?: "before" | "after";
 }
 
-export interface GetOptions<Name> extends CallOptions {
+export interface ReadOptions extends CallOptions {
+  /** Lets a cluster's node answer from state up to this old, without asking Kafka. One server is never behind. */
+  maxStalenessMs?: number;
+}
+
+export interface GetOptions<Name> extends ReadOptions {
   /** Reads only these features. */
   features?: readonly Name[];
 }
@@ -99,7 +151,7 @@ export interface App extends AsyncDisposable {
     declarations: readonly (Declaration | RawNode)[],
     options: RegisterOptions & { dryRun: true },
   ): Promise<Diff>;
-  /** @example await app.register([Payer], { force: true }); */
+  /** @example await app.register([Payer], { backfill: true }); */
   register(
     declarations: readonly (Declaration | RawNode)[],
     options?: RegisterOptions & { dryRun?: false },
@@ -166,12 +218,23 @@ export interface App extends AsyncDisposable {
    */
   batchGet<const Tables extends readonly (Table | string)[]>(
     requests: { [Index in keyof Tables]: readonly [Tables[Index], NoInfer<KeyOf<Tables[Index]>>] },
-    options?: CallOptions,
+    options?: ReadOptions,
   ): Promise<{ -readonly [Index in keyof Tables]: RowOf<Tables[Index]> }>;
 
   /**
-   * Removes an entity from every table that is keyed by the column, alone or with others. What its events
-   * added to other entities' rows stays.
+   * Gives an entity's features at some time, and the retained events behind them. Its event needs `keepEventsFor`.
+   * It holds up no other call, so it may also reflect some that are made after it.
+   * @example const { features, events } = await app.explain(Payer, "u1", { at: new Date("2026-03-01") });
+   */
+  explain<T extends Table | string>(
+    table: T,
+    key: KeyOf<T>,
+    options?: ExplainOptions,
+  ): Promise<Explanation<RowOf<T>>>;
+
+  /**
+   * Removes an entity from every table that is keyed by the column, alone or with others, and the retained events
+   * that name it. What its events added to other entities' rows stays.
    * @example const { erased } = await app.erase("user_id", "u1");
    */
   erase(column: string, value: KeyPart, options?: CallOptions): Promise<Erasure>;

@@ -9,6 +9,7 @@ import type { Engine } from "../engine/engine.js";
 import { invalidRequest } from "../engine/request.js";
 import { isRecord } from "../pipeline/payload.js";
 import { describePlan } from "../pipeline/registration.js";
+import type { Backfills } from "../storage/backfills.js";
 import { Access, accessDenied, type Caller, type Tokens } from "./access.js";
 
 export const { version: VERSION } = createRequire(import.meta.url)("../../package.json") as {
@@ -19,6 +20,7 @@ export const { version: VERSION } = createRequire(import.meta.url)("../../packag
 export interface ReadContext {
   readonly engine: Engine;
   readonly tokens: Tokens;
+  readonly backfills: Backfills;
   /** Starts the reply frame and gives its writer, which throws once the reply has grown too large. */
   reply(opcode: Opcode, format?: Format): Output;
 }
@@ -30,6 +32,8 @@ export const enum Effect {
   /** Any other command for the engine. */
   Change,
   Snapshot,
+  /** A read that is answered later. */
+  Explain,
 }
 
 export interface Command {
@@ -97,6 +101,16 @@ const pipeline = read(Access.All, undefined, (context) => {
   writeTree(context.reply(Opcode.Pipeline), describePlan(registry.plan, version));
 });
 
+const backfills = read(Access.All, undefined, (context) =>
+  writeTree(context.reply(Opcode.Backfills), { backfills: context.backfills.statuses }),
+);
+
+const cancelBackfill = read(Access.Admin, undefined, (context) =>
+  writeTree(context.reply(Opcode.CancelBackfill), { cancelled: context.backfills.cancel() }),
+);
+
+const explain: Command = { ...read(Access.Read, BOTH, undefined), effect: Effect.Explain };
+
 const auth = read(Access.None, BOTH, (context, request, caller) => {
   const body = readDocument(request);
   if (!isRecord(body) || typeof body.token !== "string")
@@ -111,6 +125,8 @@ export const COMMANDS = new Map<number, Command>([
   [Opcode.Register, admin(Effect.Change, JSON_ONLY)],
   [Opcode.Pipeline, pipeline],
   [Opcode.Auth, auth],
+  [Opcode.Backfills, backfills],
+  [Opcode.CancelBackfill, cancelBackfill],
   [Opcode.Push, push(Effect.Push)],
   [Opcode.PushSync, push(Effect.Push, true)],
   [Opcode.PushBatch, push(Effect.Batch)],
@@ -118,6 +134,7 @@ export const COMMANDS = new Map<number, Command>([
   [Opcode.GetKeys, getKeys(true)],
   [Opcode.GetKeysFeatures, getKeys(false)],
   [Opcode.BatchGet, batchGet],
+  [Opcode.Explain, explain],
   [Opcode.Reset, admin(Effect.Change)],
   [Opcode.Erase, admin(Effect.Change)],
   [Opcode.Snapshot, admin(Effect.Snapshot)],

@@ -2,14 +2,18 @@
 import { beginFrame, endFrame, Format, Frame, frameEnd, Opcode, viewOf } from "../codec/frame.js";
 import { JsonWriter } from "../codec/json-writer.js";
 import { MsgpackWriter } from "../codec/msgpack-writer.js";
+import { MalformedError, type Reader } from "../codec/reader.js";
 import { Sink } from "../codec/sink.js";
-import { writeTree } from "../codec/tree.js";
+import { encodeJson, readDocument, writeTree } from "../codec/tree.js";
 import { FreshetError } from "../core/errors.js";
 import type { Output } from "../core/output.js";
-import { Internal } from "../engine/command.js";
+import { Internal, requestFrame } from "../engine/command.js";
 import type { Engine } from "../engine/engine.js";
 import { replyTooLarge } from "../engine/request.js";
+import { isRecord } from "../pipeline/payload.js";
+import { Backfills } from "../storage/backfills.js";
 import type { Database } from "../storage/database.js";
+import { Explainer } from "../storage/explainer.js";
 import { type Reporter, silent } from "../storage/reporter.js";
 import { Access, accessDenied, type Caller, Tokens } from "./access.js";
 import { Acks } from "./acks.js";
@@ -33,10 +37,27 @@ export interface CommandOptions {
 /** A run ends once its replies reach this, so that small requests cannot pile up huge answers. */
 const RUN_REPLY_BYTES = 1 << 20;
 
+/** The reply to each of these may have to wait for more than the log, so each starts a run. */
+const startsRun = (opcode: number): boolean =>
+  opcode === Opcode.Snapshot || opcode === Opcode.Register || opcode === Opcode.Explain;
+
+/** The payload of a registration that asks for a backfill. What is wrong with any other, the engine will say. */
+function backfillRequest(reader: Reader): Record<string, unknown> | undefined {
+  try {
+    const payload = readDocument(reader);
+    return isRecord(payload) && payload.backfill === true ? payload : undefined;
+  } catch (error) {
+    if (error instanceof MalformedError) return undefined;
+    throw error;
+  }
+}
+
 export class Commands implements ReadContext {
   readonly database: Database;
   readonly engine: Engine;
   readonly tokens: Tokens;
+  readonly backfills: Backfills;
+  readonly explainer: Explainer;
   readonly payloadBytesMax: number;
   readonly traffic = new Traffic();
   /** Set on a cluster node, whose `engine` has the registry and no entities. */
@@ -60,6 +81,8 @@ export class Commands implements ReadContext {
     this.options = options;
     this.tokens = options.tokens ?? new Tokens();
     this.payloadBytesMax = options.payloadBytesMax ?? Frame.PayloadBytesMax;
+    this.backfills = new Backfills(database, options.reporter ?? silent);
+    this.explainer = new Explainer(database);
     this.acks = new Acks(database.engine);
   }
 
@@ -90,11 +113,12 @@ export class Commands implements ReadContext {
       if (end > bytes.length) break;
       const opcode = view.getUint16(start + Frame.OpcodeAt);
       const format = bytes[start + Frame.FormatAt];
-      if (opcode === Opcode.Snapshot && start > 0) break;
+      if (start > 0 && startsRun(opcode)) break;
       try {
         if (((opcode << 8) | format) !== header) command = this.admit(caller, opcode, format);
         header = (opcode << 8) | format;
         if (command.effect === Effect.None) this.read(command, caller, bytes, start, end, replies);
+        else if (command.effect === Effect.Explain) this.explain(caller, bytes, start, end, replies);
         else {
           const streakEnd = opcode === Opcode.Push ? this.writeStreak(bytes, start, replies) : start;
           if (streakEnd > start) end = streakEnd;
@@ -176,6 +200,8 @@ export class Commands implements ReadContext {
     const { sink, engine, traffic } = this;
     const { pushes } = engine;
     pushes.readBack.isAllowed = (caller.access & Access.Read) !== 0;
+    const backfill = opcode === Opcode.Register && backfillRequest(engine.payload(bytes, start, end));
+    if (backfill) return this.backfill(caller, backfill, replies);
     if (command.effect === Effect.Snapshot) replies.awaited = this.database.snapshot();
     else this.database.write(bytes, start, end);
     if (command.effect === Effect.Push) {
@@ -192,6 +218,41 @@ export class Commands implements ReadContext {
     }
     replies.noteWrite(this.replyStart, sink.at);
     if (command.alwaysSyncs) replies.needsSync = true;
+  }
+
+  private backfill(caller: Caller, payload: Record<string, unknown>, replies: Replies): void {
+    const reply = this.backfills.register(payload);
+    if (reply instanceof Promise) {
+      replies.holdsBack = true;
+      return this.defer(caller, Opcode.Register, replies, reply.then(encodeJson));
+    }
+    writeTree(this.reply(Opcode.Register), reply);
+    endFrame(this.sink, this.replyStart);
+    replies.noteWrite(this.replyStart, this.sink.at);
+    replies.needsSync = true;
+  }
+
+  private explain(caller: Caller, bytes: Uint8Array, start: number, end: number, replies: Replies): void {
+    const sink = new Sink(1024, (size) => this.checkPayloadSize(size));
+    const written = this.explainer.explain(readDocument(this.engine.payload(bytes, start, end)), sink);
+    const payload = written.then(() => {
+      this.checkPayloadSize(sink.at);
+      return sink.written();
+    });
+    this.defer(caller, Opcode.Explain, replies, payload);
+  }
+
+  /** Makes the reply to a request that has its run to itself, once its payload or its failure is known. */
+  private defer(caller: Caller, opcode: Opcode, replies: Replies, payload: Promise<Uint8Array>): void {
+    replies.isDeferred = true;
+    replies.awaited = payload.then(
+      (bytes) => void (replies.bytes = Buffer.from(requestFrame(opcode, bytes))),
+      (error: unknown) => {
+        this.replyStart = 0;
+        this.fail(error, caller, opcode, replies);
+        replies.bytes = Buffer.from(this.sink.written());
+      },
+    );
   }
 
   private writeStreak(bytes: Uint8Array, start: number, replies: Replies): number {
@@ -212,8 +273,12 @@ export class Commands implements ReadContext {
 
   /** Clients refuse a reply beyond the frame limit, so they get an error that they can read instead. */
   private checkReplySize(end: number): void {
+    this.checkPayloadSize(end - this.replyStart - Frame.HeaderBytes);
+  }
+
+  private checkPayloadSize(size: number): void {
     const bytesMax = Math.max(this.payloadBytesMax, Frame.PayloadBytesMax);
-    if (end - this.replyStart - Frame.HeaderBytes > bytesMax) throw replyTooLarge(bytesMax);
+    if (size > bytesMax) throw replyTooLarge(bytesMax);
   }
 
   private badLength(payloadBytes: number): FreshetError {
@@ -229,7 +294,8 @@ export class Commands implements ReadContext {
   protected fail(error: unknown, caller: Caller, opcode: number, replies: Replies): void {
     const command = COMMANDS.get(opcode);
     // A bug in the middle of a write may have left state half changed. Stopping keeps that from the disk.
-    if (!(error instanceof FreshetError) && command?.effect !== Effect.None) throw error;
+    const isRead = command?.effect === Effect.None || command?.effect === Effect.Explain;
+    if (!(error instanceof FreshetError) && !isRead) throw error;
     const known =
       error instanceof FreshetError ? error : internalError(error, this.options.reporter ?? silent);
     const isVersioned = opcode === Opcode.Register || (command?.needs === Access.Write && !caller.isRoute);

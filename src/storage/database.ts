@@ -78,6 +78,10 @@ export class Database {
     return database;
   }
 
+  get isClosing(): boolean {
+    return this.closing !== undefined;
+  }
+
   /** Reads the clock. What follows, until the next call, arrives at that time. */
   tick(): void {
     this.endRun();

@@ -1,8 +1,7 @@
 import { hashValue } from "../core/hash.js";
 import { compareSpans, Kind, Value } from "../core/value.js";
+import { Evaluation } from "../engine/evaluation.js";
 import type { EventRow } from "../engine/feeds.js";
-import { STEPS } from "../engine/operations.js";
-import { Registers } from "../engine/registers.js";
 import { type Expression, field } from "../pipeline/expression.js";
 
 interface Erasure {
@@ -17,9 +16,9 @@ interface Column {
   erasures: Map<number, Erasure[]>;
 }
 
-/** How to look at one row's events: the steps that compute the erased columns, and where each result is. */
+/** How to look at one row's events: what computes the erased columns, and where each result is. */
 interface Probe {
-  steps: (() => void)[];
+  evaluation: Evaluation;
   columns: { value: Value; erasures: Column["erasures"] }[];
 }
 
@@ -64,8 +63,8 @@ export class Erasures {
   hides(row: EventRow, ordinal: number): boolean {
     if (this.isEmpty) return false;
     const { text } = this;
-    const { steps, columns } = this.probes.get(row) ?? this.probe(row);
-    for (const step of steps) step();
+    const { evaluation, columns } = this.probes.get(row) ?? this.probe(row);
+    evaluation.run();
     for (const { value, erasures } of columns) {
       text.setTextOf(value);
       if (text.kind === Kind.Null) continue;
@@ -77,23 +76,12 @@ export class Erasures {
   }
 
   private probe(row: EventRow): Probe {
-    const registers = new Registers(new Int32Array());
-    const steps = new Map<string, () => void>();
-    const valueOf = (expression: Expression): Value => {
-      const value = registers.value(expression);
-      if (expression.kind === "field")
-        return row.values[row.fields.findIndex(({ name }) => name === expression.name)] ?? value;
-      if (expression.kind === "operation" && !steps.has(expression.id)) {
-        const [a, b, c] = expression.operands.map(valueOf);
-        steps.set(expression.id, () => STEPS[expression.operation](value, a, b, c));
-      }
-      return value;
-    };
+    const evaluation = new Evaluation(row);
     const columns = [...this.columns.values()].map(({ expression, erasures }) => ({
-      value: valueOf(expression),
+      value: evaluation.register(expression),
       erasures,
     }));
-    const probe = { steps: [...steps.values()], columns };
+    const probe = { evaluation, columns };
     this.probes.set(row, probe);
     return probe;
   }

@@ -10,6 +10,7 @@
  */
 import type { Value } from "../core/value.js";
 import type { Engine } from "../engine/engine.js";
+import type { EventRow } from "../engine/feeds.js";
 import type { Keeper } from "../engine/keeper.js";
 import type { Clock } from "../operators/clock.js";
 import { type Expression, field } from "../pipeline/expression.js";
@@ -84,7 +85,7 @@ export class EventStore implements Keeper {
     }
   }
 
-  recorder(event: string, values: Value[], clock: Clock): (() => void) | undefined {
+  recorder({ event, values }: EventRow, clock: Clock): (() => void) | undefined {
     const stream = this.streams.get(event);
     if (stream === undefined || this.options.newFiles === null) return undefined;
     const spanMs = Math.max(SEGMENT_MS_MIN, stream.keepMs * SEGMENT_SHARE);

@@ -2,6 +2,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Plan } from "../pipeline/plan.js";
+import { rawNodesOf } from "../pipeline/registration.js";
 import { DataDirectory, type DataPaths, Series } from "./directory.js";
 import { localDisk } from "./disk.js";
 import { EventCursor } from "./event-cursor.js";
@@ -43,7 +44,7 @@ export async function openRetained(paths: DataPaths): Promise<Retained> {
     const { plan } = registry;
     const streams = [...events.streams.values()];
     return {
-      nodes: [...plan.nodes.values()].map(({ raw }) => raw),
+      nodes: rawNodesOf(plan),
       plan,
       now,
       events: new Map(

@@ -15,6 +15,15 @@ const TROUBLE = [
   "snapshot.failed",
   "lost an unacknowledged command",
   "purged an erasure",
+  ...["write .events", "sync .events", "rename .events", "remove .events"].map(
+    (step) => `crash in serving: ${step}`,
+  ),
+  ...["push", "erase"].flatMap((kind) => [`${kind} while replaying`, `${kind} while following`]),
+  "crash while replaying",
+  "crash while following",
+  "backfill done",
+  "backfill backfill_cancelled",
+  "backfill snapshot_failed",
 ];
 
 // FRESHET_TEST_RUNS=50 makes it 10,000 seeds.
@@ -26,6 +35,7 @@ test(
     for (const seed of seeds(200)) await simulate(seed, seen);
     // A snapshot that is published is whole, so a crash alone never causes a fallback.
     expect(seen).not.toContain("snapshot.damaged");
+    expect(seen).not.toContain("events.lost");
     if (seeds(200).length >= 200) expect(TROUBLE.filter((kind) => !seen.has(kind))).toEqual([]);
   },
 );

@@ -1,7 +1,8 @@
 /**
  * One seed's life of a server on a `FakeDisk`. The seed picks the pipeline, the commands, the order in which the
  * disk answers, its faults, and the moments at which the process is killed or the power fails. After each restart
- * the state must be the model's for a prefix of the commands that holds every acknowledged one.
+ * the state must be the model's for a prefix of the commands that holds every acknowledged one. Every other seed
+ * also retains events and backfills, and the retained events must be those of the same prefix.
  */
 import assert from "node:assert/strict";
 import { setImmediate } from "node:timers/promises";
@@ -9,16 +10,15 @@ import { vi } from "vitest";
 import { Opcode } from "../../src/codec/frame.js";
 import { dataPaths } from "../../src/storage/directory.js";
 import { Store } from "../../src/storage/store.js";
-import { Random, randomScenario, rowDifferences, times } from "../model/index.js";
+import { Random, randomScenario, times } from "../model/index.js";
 import { Client } from "./client.js";
 import { FakeDisk, systemError } from "./fake-disk.js";
-import { History } from "./history.js";
+import { Player, withRetention } from "./player.js";
 
 const SCENARIO = { tables: 2, featuresPerTable: 5, coldAfter: true, dedupe: true, changes: 5, steps: 25 };
 const TURNS_MAX = 100_000;
 
-class Simulation {
-  history = new History();
+class Simulation extends Player {
   /** How many commands must survive a power failure, and how many a kill. */
   synced = 0;
   written = 0;
@@ -27,11 +27,11 @@ class Simulation {
   database = undefined;
 
   constructor(seed, seen, ignores) {
-    const random = (this.random = new Random(seed));
-    const { format, steps } = randomScenario(seed, SCENARIO);
-    this.steps = steps;
-    this.seen = seen;
-    this.client = new Client({ format });
+    const random = new Random(seed);
+    const retains = seed % 2 === 0;
+    const { format, steps } = randomScenario(seed, { ...SCENARIO, changes: retains ? 15 : 5 });
+    super(new Client({ format }), random, seen);
+    this.steps = retains ? withRetention(random, steps) : steps;
     this.crashChance = random.pick([0.002, 0.005, 0.02]);
     this.faultChance = random.pick([0, 0, 0.02]);
     this.ack = random.pick(["synced", "synced", "written"]);
@@ -54,7 +54,13 @@ class Simulation {
       this.client.at(step.at);
       this.play(step);
       this.disturb(step.at);
-      for (let turns = random.pick([0, 1, 2, 20]); turns > 0 && this.database; turns--) await this.turn();
+      if (this.phase === "replaying" && random.chance(0.03)) this.client.request(Opcode.CancelBackfill, {});
+      for (
+        let turns = random.pick([0, 1, 2, 20, this.backfill ? 40 : 0]);
+        turns > 0 && this.database;
+        turns--
+      )
+        await this.turn();
       if (this.database && random.chance(this.database.store.refusal ? 0.3 : 0.01)) await this.stop();
     }
     this.crash(true);
@@ -65,6 +71,10 @@ class Simulation {
   async turn() {
     const { random, waiting } = this;
     await setImmediate();
+    if (this.watchBackfill()) {
+      this.written = Math.max(this.written, this.switchedAfter);
+      this.synced = Math.max(this.synced, this.switchedAfter);
+    }
     // The rare steps that make or destroy something get more than their share of crashes.
     const isDelicate = waiting.some(({ operation }) => /rename|remove|truncate/.test(operation));
     if (random.chance(isDelicate ? 0.08 : this.crashChance)) return this.crash(random.chance(0.5));
@@ -76,7 +86,15 @@ class Simulation {
     return true;
   }
 
+  get switchedAfter() {
+    return this.history.commands.findLastIndex(({ kind }) => kind === "backfill") + 1;
+  }
+
   crash(losesPower) {
+    if (this.database !== undefined && this.phase !== undefined) this.seen.add(`crash while ${this.phase}`);
+    // Its process is gone, so it must not go on in the background.
+    if (this.backfill !== undefined) this.client.commands.backfills.cancel();
+    this.backfill = undefined;
     const stage = this.database === undefined ? "recovery" : "serving";
     for (const { operation, path } of this.waiting.splice(0))
       this.seen.add(`crash in ${stage}: ${operation} ${path.replace(/.*[/\d]/, "")}`);
@@ -136,38 +154,19 @@ class Simulation {
       this.database = this.client.attach(opened.value, { ack: this.ack }).database;
       // The earliest time that a restart may resume from shows whatever was swept too soon.
       this.compare(engine.now);
+      if (opened.value.events.streams.size > 0) await this.finish(this.compareRetained(engine.now));
     }
   }
 
   compare(now) {
-    const { client, history, database } = this;
-    const model = history.model.at(now);
-    const { tables } = client.at(now).engine.registry;
-    assert.deepEqual(new Set(tables.keys()), new Set(model.tables.keys()));
-    for (const [name, table] of model.tables) {
-      for (const key of table.keys()) {
-        const row = client.get(name, key.length > 1 ? key : (key[0] ?? ""));
-        assert.deepEqual(rowDifferences(model.get(name, key), row), []);
-      }
-    }
-    const liveRows = [...tables.values()].flatMap(({ entities }) =>
-      times(entities.extent, (row) => entities.isUsed(row) && !entities.isExpired(row, now)).filter(Boolean),
-    );
-    assert.equal(liveRows.length, model.entityCount(), "live rows");
-    if (database.store.holdsErased) return;
-    for (const { marker } of history.commands.filter(({ kind }) => kind === "erase")) {
+    super.compare(now);
+    if (this.database.store.holdsErased) return;
+    for (const { marker } of this.history.commands.filter(({ kind }) => kind === "erase")) {
       this.seen.add("purged an erasure");
       assert.deepEqual(this.disk.pathsWith(marker), []);
     }
-  }
-
-  play(step) {
-    if (step.kind === "register") this.nodes = step.nodes;
-    if (step.kind === "read") return this.compare(step.at);
-    if (step.kind === "sweep") return this.client.sweep();
-    // A client whose registration was lost, or undone by a reset, sends it again.
-    if (this.history.nodes !== this.nodes) this.write({ kind: "register", nodes: this.nodes, at: step.at });
-    if (step.kind !== "register" && this.history.nodes === this.nodes) this.write(step);
+    // With nothing left to hide them, the erased events can only be absent if they have left the files.
+    assert(!this.database.events.holdsErased, "an erasure was not applied to the retained events");
   }
 
   /** What goes on beside the scenario. */
@@ -184,38 +183,15 @@ class Simulation {
     );
   }
 
-  erase(at) {
-    const { random } = this;
-    const choices = [...this.history.model.tables.values()].flatMap((table) =>
-      table.keys().flatMap((key) => key.map((value, i) => ({ column: table.keyColumns[i], value }))),
-    );
-    // The marker is logged with the command, so it is on disk as long as the erased value is.
-    const marker = `marker-${random.int(0, 1e9)}-`;
-    if (choices.length > 0) this.write({ kind: "erase", at, marker, ...random.pick(choices) });
+  admit(send) {
+    const { refusal } = this.database.store;
+    if (refusal) assert.throws(send, { status: 503 });
+    return refusal === undefined;
   }
 
-  write(command) {
-    const { client, database, history } = this;
-    const { kind, event, fields, get, read, column, value, marker } = command;
-    const isPushSync = kind === "push" && this.random.chance(0.1);
-    const send = {
-      register: () => client.register({ nodes: command.nodes, force: true }),
-      push: () =>
-        client.request(isPushSync ? Opcode.PushSync : Opcode.Push, { event, body: fields, get, read }),
-      batch: () => client.pushBatch(event, command.bodies),
-      erase: () => client.request(Opcode.Erase, { column, value, marker }),
-      reset: () => client.reset(),
-    }[kind];
-    if (database.store.refusal) return assert.throws(send, { status: 503 });
-    const { sequence } = database.engine;
-    if (database.engine.registry.stores.some((store) => store.beforeChange))
-      this.seen.add(`${kind} in a snapshot`);
-    const reply = send();
-    if (kind === "register" && database.engine.sequence === sequence) history.nodes = command.nodes;
-    else if (history.add(command)) assert(reply.idempotent_replay, "a duplicate was counted");
-    const count = history.commands.length;
-    assert.equal(database.engine.sequence, count, "the sequence number");
-
+  sent({ kind, isPushSync }) {
+    const { client, database } = this;
+    const count = this.history.commands.length;
     const { replies } = client;
     const isDurable = this.ack === "synced" || isPushSync || (kind !== "push" && kind !== "batch");
     client.commands.release(replies, () => {

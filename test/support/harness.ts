@@ -7,6 +7,7 @@ import { requestFrame } from "../../src/engine/command.js";
 import { Access } from "../../src/server/access.js";
 import { Commands } from "../../src/server/commands.js";
 import { Database } from "../../src/storage/database.js";
+import { EventStore } from "../../src/storage/event-store.js";
 import { newEngine } from "../../src/storage/recovery.js";
 
 const packr = new Packr({ useRecords: false, variableMapSize: true, skipValues: [undefined] });
@@ -22,9 +23,10 @@ export class Harness {
   /** Each command that changed state, with its arrival time. */
   log = [];
 
-  constructor({ format = "json" } = {}) {
+  /** With `retains`, the options of an `EventStore`, events are retained in memory. */
+  constructor({ format = "json", retains } = {}) {
     this.format = format === "json" ? Format.Json : Format.Msgpack;
-    this.serve(newEngine());
+    this.serve(newEngine(retains && new EventStore(retains)));
   }
 
   serve(engine) {
@@ -57,6 +59,26 @@ export class Harness {
     if (error) throw error;
     const reader = bytes[Frame.FormatAt] === Format.Json ? new JsonReader() : new MsgpackReader();
     return readDocument(reader.reset(bytes, Frame.HeaderBytes));
+  }
+
+  /** A request whose reply may come later. */
+  async ask(opcode, body) {
+    const replies = this.run(opcode, encodeJson(body), Format.Json);
+    await new Promise((resolve) => this.commands.release(replies, resolve));
+    if (replies.error) throw replies.error;
+    return readDocument(new JsonReader().reset(replies.bytes, Frame.HeaderBytes));
+  }
+
+  backfill(payload) {
+    return this.ask(Opcode.Register, { ...payload, backfill: true });
+  }
+
+  explain(table, key, options = {}) {
+    return this.ask(Opcode.Explain, { table, key, ...options });
+  }
+
+  erase(column, value) {
+    return this.request(Opcode.Erase, { column, value });
   }
 
   /** JSON text in, reply text out. */

@@ -23,7 +23,7 @@ export interface EventOptions<FieldName extends string = string> {
   dedupeWindow?: Duration;
   /** An entity that has had no event for this long is forgotten. */
   coldAfter?: Duration;
-  /** Sent as the node's `keep_events_for_ms`. No feature depends on it. */
+  /** How long the events themselves are retained, for backfill, explain and training sets. */
   keepEventsFor?: Duration;
 }
 

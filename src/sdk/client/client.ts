@@ -1,8 +1,18 @@
-import type { Ack, App, CallOptions, GetOptions, PushAndGetOptions, RegisterOptions } from "../app.js";
+import type {
+  Ack,
+  App,
+  CallOptions,
+  ExplainOptions,
+  GetOptions,
+  PushAndGetOptions,
+  ReadOptions,
+  RegisterOptions,
+} from "../app.js";
 import type { AnyEvent } from "../authoring/event.js";
 import type { Declaration, RawNode } from "../authoring/nodes.js";
 import { checkOptions } from "../authoring/options.js";
 import type { Table } from "../authoring/table.js";
+import { awaitBackfill, backfillOf } from "./backfill.js";
 import * as commands from "./commands.js";
 import { type Body, Push, PushAndGet, PushMany } from "./pushes.js";
 import type { Transport } from "./transport.js";
@@ -32,11 +42,13 @@ function checked<Options>(method: string, options: Options, ...others: string[])
 /** The methods of {@link App}, without the inference that its signatures add. */
 class Client implements Record<keyof App, unknown> {
   private readonly transport: Transport;
+  private readonly aside: Transport | undefined;
   private readonly pushOf = perEvent(Push);
   private readonly pushManyOf = perEvent(PushMany);
   private readonly pushAndGetOf = perEvent(PushAndGet);
 
-  constructor(transport: Transport) {
+  constructor(transport: Transport, aside: Transport | undefined) {
+    this.aside = aside;
     this.transport = transport;
   }
 
@@ -45,8 +57,21 @@ class Client implements Record<keyof App, unknown> {
       (Declaration | RawNode)[],
       RegisterOptions?,
     ];
-    checked("register", options, "force", "dryRun", "prune");
-    return this.transport.call(commands.register, { declarations: list, options }, options);
+    checked("register", options, "force", "dryRun", "prune", "backfill", "onProgress");
+    const { transport } = this;
+    const { backfillId, ...result } = await transport.call(
+      commands.register,
+      { declarations: list, options },
+      options,
+    );
+    if (backfillId === undefined) return result;
+    const done = await awaitBackfill(
+      transport,
+      backfillId,
+      (status) => options.onProgress?.(backfillOf(status)),
+      options,
+    );
+    return { ...result, backfill: backfillOf(done) };
   }
 
   // Not `async`, which would add a promise and two turns of the microtask queue to every event.
@@ -75,18 +100,31 @@ class Client implements Record<keyof App, unknown> {
   }
 
   async get(table: Table | string, key: unknown = [], options?: GetOptions<string>) {
-    checked("get", options, "features");
-    return this.transport.call(commands.get, { table, key, features: options?.features }, options);
+    const { features, maxStalenessMs } = checked("get", options, "features", "maxStalenessMs") ?? {};
+    return this.transport.call(commands.get, { table, key, features, maxStalenessMs }, options);
   }
 
   async batchGet(first: Table | string | [Table | string, unknown][], ...rest: unknown[]) {
     if (Array.isArray(first)) {
+      const options = checked("batchGet", rest[0] as ReadOptions | undefined, "maxStalenessMs");
       const reads = first.map(([table, key]) => ({ table, key }));
-      return this.transport.call(commands.batchGet, reads, checked("batchGet", rest[0] as CallOptions));
+      return this.transport.call(
+        commands.batchGet,
+        { reads, maxStalenessMs: options?.maxStalenessMs },
+        options,
+      );
     }
     const [keys, options] = rest as [unknown[], GetOptions<string>?];
-    const reads = keys.map((key) => ({ table: first, key, features: options?.features }));
-    return this.transport.call(commands.batchGet, reads, checked("batchGet", options, "features"));
+    const { features, maxStalenessMs } = checked("batchGet", options, "features", "maxStalenessMs") ?? {};
+    const reads = keys.map((key) => ({ table: first, key, features }));
+    return this.transport.call(commands.batchGet, { reads, maxStalenessMs }, options);
+  }
+
+  async explain(table: Table | string, key: unknown = [], options?: ExplainOptions) {
+    const { at, limit } = checked("explain", options, "at", "limit") ?? {};
+    // The ping keeps it behind the calls that were made before it.
+    if (this.aside !== undefined) await this.transport.call(commands.ping, undefined, options);
+    return (this.aside ?? this.transport).call(commands.explain, { table, key, at, limit }, options);
   }
 
   async erase(column: string, value: unknown, options?: CallOptions) {
@@ -105,8 +143,9 @@ class Client implements Record<keyof App, unknown> {
     return this.transport.call(commands.reset, undefined, checked("reset", options));
   }
 
-  close() {
-    return this.transport.close();
+  async close() {
+    await this.transport.close();
+    await this.aside?.close();
   }
 
   [Symbol.asyncDispose]() {
@@ -114,4 +153,6 @@ class Client implements Record<keyof App, unknown> {
   }
 }
 
-export const appOver = (transport: Transport): App => new Client(transport) as unknown as App;
+/** `aside` carries the slow reads, where their replies would hold up those of later calls. */
+export const appOver = (transport: Transport, aside?: Transport): App =>
+  new Client(transport, aside) as unknown as App;

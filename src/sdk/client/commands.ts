@@ -3,7 +3,16 @@ import { Format, Opcode } from "../../codec/frame.js";
 import { JsonWriter } from "../../codec/json-writer.js";
 import { writeTree } from "../../codec/tree.js";
 import { FreshetError } from "../../core/errors.js";
-import type { Change, Diff, Erasure, Pipeline, RegisterOptions, Registration } from "../app.js";
+import type {
+  Change,
+  Diff,
+  Erasure,
+  Explanation,
+  Pipeline,
+  ReadOptions,
+  RegisterOptions,
+  Registration,
+} from "../app.js";
 import { type Declaration, isDeclaration, type RawNode, registerPayload } from "../authoring/nodes.js";
 import { describe } from "../authoring/options.js";
 import type { Table } from "../authoring/table.js";
@@ -43,6 +52,8 @@ export interface Read {
   features?: readonly string[];
 }
 
+type Staleness = Pick<ReadOptions, "maxStalenessMs">;
+
 /** A part of a key as the server takes it. */
 function keyPart(part: unknown): unknown {
   if (typeof part === "string" || typeof part === "bigint" || typeof part === "boolean") return part;
@@ -63,15 +74,23 @@ function readRequest({ table, key, features }: Read) {
 export const get = command({
   opcode: Opcode.Get,
   isRepeatable: always,
-  request: (read: Read) => ({ ...readRequest(read), fill: true }),
+  request: (read: Read & Staleness) => ({
+    ...readRequest(read),
+    fill: true,
+    max_staleness_ms: read.maxStalenessMs,
+  }),
   result: (row: Row, { table, features }) => typedRow(table, row, features),
 });
 
 export const batchGet = command({
   opcode: Opcode.BatchGet,
   isRepeatable: always,
-  request: (reads: Read[]) => ({ requests: reads.map(readRequest), fill: true }),
-  result: ({ results }: { results: Row[] }, reads) =>
+  request: ({ reads, maxStalenessMs }: { reads: Read[] } & Staleness) => ({
+    requests: reads.map(readRequest),
+    fill: true,
+    max_staleness_ms: maxStalenessMs,
+  }),
+  result: ({ results }: { results: Row[] }, { reads }) =>
     results.map((row, index) => {
       const { table, features } = reads[index];
       if (!isFailedSlot(table, row)) return typedRow(table, row, features);
@@ -86,7 +105,49 @@ function isFailedSlot(table: Table | string, row: Row): row is Row & ErrorReply 
   return typeof table === "string" || table.features.error?.echoes !== "json";
 }
 
+interface ExplainReply extends Omit<Explanation, "retainedFrom" | "eventCount"> {
+  retained_from: number | null;
+  event_count: number;
+}
+
+export const explain = command({
+  opcode: Opcode.Explain,
+  isRepeatable: always,
+  request: ({ at, limit, ...read }: Read & { at?: Date | number; limit?: number }) => {
+    if (Number.isNaN(Number(at ?? 0)))
+      throw new TypeError(`at must be a date or a number; got ${describe(at)}`);
+    return { ...readRequest(read), at: at instanceof Date ? at.getTime() : at, limit };
+  },
+  result: (reply: ExplainReply, { table }): Explanation => ({
+    at: reply.at,
+    features: typedRow(table, reply.features),
+    ...(reply.served && { served: typedRow(table, reply.served) }),
+    complete: reply.complete,
+    incomplete: reply.incomplete,
+    retainedFrom: reply.retained_from,
+    eventCount: reply.event_count,
+    events: reply.events,
+  }),
+});
+
+export interface BackfillReply extends Partial<ErrorReply> {
+  id: string;
+  state: string;
+  features: string[];
+  retained_from: number | null;
+  events: number;
+  total: number;
+  skipped: number;
+}
+
+export const backfills: Command<undefined, BackfillReply[]> = command({
+  opcode: Opcode.Backfills,
+  isRepeatable: always,
+  result: (reply: { backfills: BackfillReply[] }) => reply.backfills,
+});
+
 interface RegisterReply {
+  backfill?: { id?: string };
   registry_version: number;
   reset: string[];
   diff: { additive: Change[]; destructive: Change[]; already_present: string[] };
@@ -106,11 +167,14 @@ export const register = command({
     partial: !options.prune,
     force: options.force,
     dry_run: options.dryRun,
+    ...(options.backfill && { backfill: true, wait: false }),
   }),
-  result(reply: RegisterReply, { options }): Registration | Diff {
+  result(reply: RegisterReply, { options }): (Registration | Diff) & { backfillId?: string } {
     const { additive, destructive, already_present: alreadyPresent } = reply.diff;
     const diff = { additive, destructive, alreadyPresent, reset: reply.reset };
-    return options.dryRun ? diff : { ...diff, registryVersion: reply.registry_version };
+    return options.dryRun
+      ? diff
+      : { ...diff, registryVersion: reply.registry_version, backfillId: reply.backfill?.id };
   },
 });
 

@@ -1,0 +1,182 @@
+/**
+ * One backfill. It replays retained events into staged tables, in slices, until they reach the present and can
+ * follow the live events. A snapshot then stores them, still unseen, and one small command in the log switches to
+ * the new plan. Recovery finds that command and has the result, or does not and drops what was staged.
+ */
+import { randomUUID } from "node:crypto";
+import { FreshetError } from "../core/errors.js";
+import { Internal, requestFrame } from "../engine/command.js";
+import type { Registry } from "../engine/registry.js";
+import { Staging } from "../engine/staging.js";
+import type { Plan } from "../pipeline/plan.js";
+import type { Database } from "./database.js";
+import { EventCursor } from "./event-cursor.js";
+import { fillOrRefuse, Replay } from "./event-replay.js";
+import type { EventStore } from "./event-store.js";
+import type { EventStream } from "./event-stream.js";
+import { Pacer } from "./pacer.js";
+import { sweepAlong } from "./recovery.js";
+
+export interface BackfillStatus {
+  id: string;
+  state: "replaying" | "committing" | "done" | "failed";
+  /** As `Table.feature`. */
+  features: string[];
+  /** Every event from this time on is retained; null if all are that there ever were. */
+  retained_from: number | null;
+  /** How many events have been replayed, of at most `total`. */
+  events: number;
+  total: number;
+  /** Those of them with a text that is too long for how the new features use it. */
+  skipped: number;
+  error?: { code: string; reason: string; status: number };
+}
+
+const STEP_EVENTS = 64;
+const STEP_ROWS = 64;
+/** No event is smaller, so sweeping as if for this much log keeps up with any growth. */
+const EVENT_BYTES_MIN = 20;
+/** It replays at least this many events for each that arrives, so that it ends however busy the server is. */
+const CATCH_UP_RATIO = 2;
+/** It gives up at this share of the memory limit, before pushes would be refused on its account. */
+const MEMORY_SHARE_MAX = 0.9;
+
+const cancelled = (why: string): FreshetError =>
+  new FreshetError("backfill_cancelled", `the backfill was given up, and changed nothing: ${why}`, {
+    status: 409,
+  });
+
+export class Backfill {
+  readonly status: BackfillStatus;
+  readonly plan: Plan;
+  /** Settles once the switch is in the log, and rejects only with a `FreshetError`, unless there is a bug. */
+  readonly done: Promise<void>;
+  private readonly database: Database;
+  private readonly events: EventStore;
+  private readonly streams: EventStream[];
+  private readonly registry: Registry;
+  private readonly staging: Staging;
+  private isCancelled = false;
+
+  /** It starts at once. The events that the new features read must all be retained. */
+  constructor(database: Database, plan: Plan, features: string[]) {
+    const { registry, now } = database.engine;
+    this.database = database;
+    this.events = database.events!;
+    this.plan = plan;
+    this.registry = registry;
+    this.staging = registry.staging = new Staging(registry, plan);
+    this.streams = [...this.staging.registry.sources.keys()].map((name) => this.events.streams.get(name)!);
+    this.status = {
+      id: randomUUID(),
+      state: "replaying",
+      features,
+      retained_from: Math.max(...this.streams.map((stream) => stream.completeFrom(now))) || null,
+      events: 0,
+      total: this.retainedCount(),
+      skipped: 0,
+    };
+    registry.isPlanHeld = true;
+    this.done = this.run(now);
+  }
+
+  /** Returns false if it is too late. */
+  cancel(): boolean {
+    return (this.isCancelled = this.registry.staging === this.staging);
+  }
+
+  private retainedCount(): number {
+    return this.streams.reduce((sum, { count }) => sum + count, 0);
+  }
+
+  private async run(now: number): Promise<void> {
+    const { database, registry, status } = this;
+    const cursor = new EventCursor(this.streams, { now, through: this.events.ordinal });
+    try {
+      await this.catchUp(cursor).finally(() => cursor.close());
+      status.total = status.events;
+      status.state = "committing";
+      const commit = () => this.commit();
+      await (database.store?.snapshotAlone(commit, () => this.prepareSnapshot()) ?? commit());
+      status.state = "done";
+    } catch (error) {
+      if (error instanceof FreshetError) {
+        registry.dropStaging();
+        status.state = "failed";
+        status.error = { code: error.code, reason: error.message, status: error.status };
+      }
+      throw error;
+    } finally {
+      registry.isPlanHeld = false;
+    }
+  }
+
+  private async catchUp(cursor: EventCursor): Promise<void> {
+    const { events, staging, status } = this;
+    const replay = new Replay(staging.registry, this.streams);
+    const pacer = new Pacer();
+    await pacer.rest();
+    for (let owed = 0; ;) {
+      this.checkGoOn();
+      owed += CATCH_UP_RATIO * (events.ordinal - cursor.range.through);
+      cursor.range.through = events.ordinal;
+      let count;
+      do owed = Math.max(0, owed - (count = this.replaySome(cursor, replay)));
+      while (count === STEP_EVENTS && (owed > 0 || !pacer.isDue));
+      // No event can arrive between this look and the start of following.
+      if (cursor.isAtEnd) break;
+      if (count < STEP_EVENTS) await fillOrRefuse(cursor);
+      if (count < STEP_EVENTS || status.events > status.total)
+        status.total = Math.max(status.events, this.retainedCount());
+      if (pacer.isDue) await pacer.rest();
+    }
+    replay.moveTo(this.database.engine.now);
+    staging.follow();
+  }
+
+  private replaySome(cursor: EventCursor, replay: Replay): number {
+    const { registry } = this.staging;
+    let count = 0;
+    for (; count < STEP_EVENTS && cursor.next(); count++) {
+      const source = replay.evaluate(cursor);
+      if (source === undefined) this.status.skipped++;
+      else source.glue.apply();
+    }
+    this.status.events += count;
+    sweepAlong({ registry, changedAt: registry.runtime.clock.now }, count * EVENT_BYTES_MIN);
+    return count;
+  }
+
+  private checkGoOn(): void {
+    const { database, registry } = this;
+    if (database.isClosing) throw cancelled("the server is stopping");
+    if (database.engine.registry !== registry) throw cancelled("the server was reset");
+    if (this.isCancelled) throw cancelled("it was cancelled");
+    // Staged rows exist twice while they move.
+    const movedBytes = [...this.staging.registry.tables.values()].reduce((sum, t) => sum + t.usedBytes, 0);
+    if (registry.usedBytes + movedBytes < database.memoryBytesMax * MEMORY_SHARE_MAX) return;
+    const reason =
+      "the backfill was given up, and changed nothing: its features do not fit in the memory limit";
+    throw new FreshetError("memory_limit", reason, { status: 507 });
+  }
+
+  private prepareSnapshot(): void {
+    this.checkGoOn();
+    this.database.endRun();
+  }
+
+  private async commit(): Promise<void> {
+    const { database, registry } = this;
+    this.checkGoOn();
+    const command = requestFrame(Internal.Switch, new Uint8Array(0));
+    database.tick();
+    database.write(command, 0, command.length);
+    const stored = new Promise<Error | undefined>((resolve) => database.whenStored(true, resolve));
+    for (const pacer = new Pacer(); registry.absorb(STEP_ROWS);) if (pacer.isDue) await pacer.rest();
+    const failure = await stored;
+    if (failure !== undefined) {
+      const reason = `the log failed (${failure.message}), so the switch may or may not survive a restart`;
+      throw new FreshetError("outcome_unknown", reason, { status: 503 });
+    }
+  }
+}
