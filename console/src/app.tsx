@@ -22,7 +22,7 @@ const VIEWS = [
 
 function Page({ view, route, server }: { view: (typeof VIEWS)[number]; route: Route; server: Server }) {
   const [crash, recover] = useErrorBoundary() as [Error | undefined, () => void];
-  useEffect(recover, [route]);
+  useEffect(recover, [route, server.nodes]);
   if (crash !== undefined) return <Empty title="The console could not draw this page">{String(crash)}</Empty>;
   if (view.needsRead && !server.mayRead) {
     return (
@@ -72,9 +72,13 @@ export function App() {
   const [session, setSession] = useState({});
   const { data: server, error } = usePoll(loadServer, [session], { everyMs: 1000 });
   const view = VIEWS.find(({ id }) => id === route.view) ?? VIEWS[0];
+  const shownView = useRef(view);
   const trouble = server?.activity?.trouble;
   useEffect(() => {
     document.title = `${view.title} · Freshet`;
+    // The link that led here may have gone with its view, and taken the focus along.
+    if (shownView.current !== view && document.activeElement === document.body) main.current?.focus();
+    shownView.current = view;
   }, [view]);
 
   function changeToken(value: string | undefined): void {

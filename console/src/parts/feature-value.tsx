@@ -17,6 +17,13 @@ export const isPicture = ({ type }: FeatureInfo): boolean => type.includes("<");
 /** Whether its value changes from one millisecond to the next, with no event. */
 export const movesWithTime = ({ op }: FeatureInfo): boolean => MOVING.has(op);
 
+/** Whether a difference between two readings, a moment apart, is more than that moment's doing. */
+export function differs(feature: FeatureInfo, before: Json, after: Json): boolean {
+  if (!movesWithTime(feature) || typeof before !== "number" || typeof after !== "number")
+    return toLiteral(before) !== toLiteral(after);
+  return ELAPSED.includes(feature.op) ? after < before : formatFloat(before) !== formatFloat(after);
+}
+
 type Counts = Record<string, number>;
 
 /** The labelled amounts in a value, if it is made of such. */

@@ -2,7 +2,7 @@
 import type { Effect, FeatureInfo, Json, Tried } from "../api.js";
 import { counted } from "../format.js";
 import { toLiteral } from "../literal.js";
-import { amountsOf, Scalar } from "../parts/feature-value.js";
+import { amountsOf, differs, Scalar } from "../parts/feature-value.js";
 import { Grid } from "../parts/layout.js";
 import { Notice } from "../parts/notices.js";
 import { Key, Plain } from "../parts/text.js";
@@ -31,7 +31,7 @@ function excerpts(before: Json[], after: Json[]): { before: string; after: strin
 
 function changesOf(feature: FeatureInfo, effect: Effect): Change[] {
   const [before, after] = [effect.before[feature.name], effect.after[feature.name]];
-  if (before === undefined || after === undefined || toLiteral(before) === toLiteral(after)) return [];
+  if (before === undefined || after === undefined || !differs(feature, before, after)) return [];
   const [old, now] = [amountsOf(feature, before), amountsOf(feature, after)];
   if (old === undefined || now === undefined) {
     const isLists = Array.isArray(before) && Array.isArray(after);

@@ -48,11 +48,12 @@ export async function tryEvent({ commands, access }: Context, event: string, dat
   const targets = targetsOf(commands.engine, event, data);
   const requests = targets.filter(({ key }) => key !== null).map(({ table, key }) => ({ table, key }));
   const get = requests.map(({ table }) => table);
-  // Both run before either is awaited, so no other event comes between them. The push stands even if the read fails.
-  const [before, ack] = (await Promise.all([
-    call(commands, Opcode.BatchGet, { requests, fill: true }, access).catch(() => undefined),
-    call(commands, Opcode.Push, { event, data, get, fill: true }, access),
-  ])) as unknown as [{ results: Row[] } | undefined, Ack];
+  // The push goes ahead even if the rows are too large to read.
+  const reading = call(commands, Opcode.BatchGet, { requests, fill: true }, access).catch(() => undefined);
+  // A single server has read them already, so no other event comes in between. A cluster node has only asked.
+  if (commands.node !== undefined) await reading;
+  const ack = (await call(commands, Opcode.Push, { event, data, get, fill: true }, access)) as unknown as Ack;
+  const before = (await reading) as { results: Row[] } | undefined;
   const { idempotent_replay: isDuplicate, features } = ack;
   if (before === undefined || features === null) return { isDuplicate };
   const effects = targets.map((target) =>
