@@ -81,6 +81,10 @@ export class EventStream {
     return this.segments.reduce((sum, { count }) => sum + count, 0);
   }
 
+  get bytes(): number {
+    return this.segments.reduce((sum, { bytes }) => sum + bytes, 0);
+  }
+
   seal(): void {
     this.segments.at(-1)?.seal();
   }
