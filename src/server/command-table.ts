@@ -20,7 +20,8 @@ export const { version: VERSION } = createRequire(import.meta.url)("../../packag
 export interface ReadContext {
   readonly engine: Engine;
   readonly tokens: Tokens;
-  readonly backfills: Backfills;
+  /** Absent where there can be none. */
+  readonly backfills?: Backfills;
   /** Starts the reply frame and gives its writer, which throws once the reply has grown too large. */
   reply(opcode: Opcode, format?: Format): Output;
 }
@@ -102,11 +103,11 @@ const pipeline = read(Access.All, undefined, (context) => {
 });
 
 const backfills = read(Access.All, undefined, (context) =>
-  writeTree(context.reply(Opcode.Backfills), { backfills: context.backfills.statuses }),
+  writeTree(context.reply(Opcode.Backfills), { backfills: context.backfills?.statuses ?? [] }),
 );
 
 const cancelBackfill = read(Access.Admin, undefined, (context) =>
-  writeTree(context.reply(Opcode.CancelBackfill), { cancelled: context.backfills.cancel() }),
+  writeTree(context.reply(Opcode.CancelBackfill), { cancelled: context.backfills?.cancel() ?? false }),
 );
 
 const explain: Command = { ...read(Access.Read, BOTH, undefined), effect: Effect.Explain };

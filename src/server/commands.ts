@@ -224,7 +224,7 @@ export class Commands implements ReadContext {
     const reply = this.backfills.register(payload);
     if (reply instanceof Promise) {
       replies.holdsBack = true;
-      return this.defer(caller, Opcode.Register, replies, reply.then(encodeJson));
+      return this.replyLater(caller, Opcode.Register, replies, reply.then(encodeJson));
     }
     writeTree(this.reply(Opcode.Register), reply);
     endFrame(this.sink, this.replyStart);
@@ -239,11 +239,11 @@ export class Commands implements ReadContext {
       this.checkPayloadSize(sink.at);
       return sink.written();
     });
-    this.defer(caller, Opcode.Explain, replies, payload);
+    this.replyLater(caller, Opcode.Explain, replies, payload);
   }
 
   /** Makes the reply to a request that has its run to itself, once its payload or its failure is known. */
-  private defer(caller: Caller, opcode: Opcode, replies: Replies, payload: Promise<Uint8Array>): void {
+  private replyLater(caller: Caller, opcode: Opcode, replies: Replies, payload: Promise<Uint8Array>): void {
     replies.isDeferred = true;
     replies.awaited = payload.then(
       (bytes) => void (replies.bytes = Buffer.from(requestFrame(opcode, bytes))),
