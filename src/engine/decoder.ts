@@ -6,7 +6,7 @@ import { FreshetError, quote, quoteAll } from "../core/errors.js";
 import { Literal } from "../core/literal.js";
 import { Value } from "../core/value.js";
 import type { Field } from "./field.js";
-import { generateMatcher, type Matcher } from "./matcher.js";
+import { generateMatcher, type Layout, type Matcher } from "./matcher.js";
 
 /** The bytes that last came before a field's value, such as `, "amount": `, and the lead that followed. */
 class Lead {
@@ -61,6 +61,8 @@ export class Decoder {
   private firstLead: Lead | undefined = undefined;
   private readonly name = new Value();
   private matcher: Matcher | undefined = undefined;
+  private layout: Layout | undefined = undefined;
+  private startMatcher: Matcher | undefined = undefined;
   private credit = 0;
   private steadyEvents = 0;
   /** It doubles with each compilation, so that changing layouts cannot keep the compiler busy. */
@@ -92,6 +94,25 @@ export class Decoder {
     this.decodeAny(reader);
     if (this.matcher === undefined && ++this.steadyEvents >= this.steadyEventsNeeded)
       this.compileLayout(reader, at);
+  }
+
+  /**
+   * Decodes an event only as far as the last of the `wanted` registers, which must be the same in every call.
+   * Returns false if it is not in the compiled layout, and may throw if it is bad.
+   */
+  decodeStart(reader: Reader, wanted: Value[]): boolean {
+    if (this.matcher === undefined) return false;
+    if (this.startMatcher === undefined) {
+      const { leads, present } = this.layout!;
+      const count = 1 + present.findLastIndex(({ value }) => wanted.includes(value));
+      const start = {
+        leads: [...leads.slice(0, count), new Uint8Array(0)],
+        present: present.slice(0, count),
+        absent: [],
+      };
+      this.startMatcher = generateMatcher(this.format, start);
+    }
+    return this.startMatcher(reader);
   }
 
   private decodeAny(reader: Reader): void {
@@ -147,7 +168,9 @@ export class Decoder {
     this.steadyEventsNeeded *= 2;
     if (new Set(present).size < present.length || leads.some(({ length }) => length > LEAD_BYTES_MAX)) return;
     const absent = this.fields.filter((field) => !present.includes(field));
-    this.matcher = generateMatcher(this.format, leads, present, absent);
+    this.layout = { leads: leads.map((lead) => lead.slice()), present, absent };
+    this.matcher = generateMatcher(this.format, this.layout);
+    this.startMatcher = undefined;
     this.credit = CREDIT_MAX;
   }
 

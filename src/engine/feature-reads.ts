@@ -49,9 +49,7 @@ export class FeatureReads {
 
   /** The key's row: -1 if it has none, and undefined if the key does not fit the table. */
   private rowOf(table: Table, key: string): number | undefined {
-    return keyFromScalar(this.key, Value.of(key), table.plan.key.length)
-      ? table.rowOf(this.key)
-      : undefined;
+    return keyFromScalar(this.key, Value.of(key), table.plan.key.length) ? table.rowOf(this.key) : undefined;
   }
 
   /** One feature as `{"value":..}` or, if no feature has the name, a table's whole row. */

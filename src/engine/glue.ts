@@ -8,6 +8,7 @@ import { Header, Window } from "../operators/window.js";
 import type { Expression } from "../pipeline/expression.js";
 import type { Block, LiveState } from "./block.js";
 import { type Code, compile, inSmallFunctions, js } from "./codegen.js";
+import { Lookahead } from "./lookahead.js";
 import { COMPARISONS, STEPS, Truth } from "./operations.js";
 import type { Registers } from "./registers.js";
 import type { Table } from "./table.js";
@@ -16,6 +17,7 @@ export interface Glue {
   /** Fills every register that the tables need from the decoded fields. It changes no state. */
   evaluate: () => void;
   apply: () => void;
+  lookahead: Lookahead;
 }
 
 /** Deeper parts of a condition go through registers, which keeps every generated function small. */
@@ -85,7 +87,7 @@ class Generator {
       for (const operand of expression.operands) this.noteCondition(operand);
   }
 
-  private key(parts: Expression[]): Code {
+  key(parts: Expression[]): Code {
     const key = this.registers.key(parts);
     this.once(key, () => {
       if (parts.length === 1) return js`${key}.set(${this.value(parts[0])});`;
@@ -168,12 +170,26 @@ ${updates}}`);
   }
 }
 
+/** It serves the tables whose keys are plain fields, which can be had without decoding the others. */
+function generateLookahead(all: Table[], registers: Registers, heap: Heap): Lookahead {
+  const partsOf = ({ plan }: Table) => plan.key.map(({ expression }) => expression);
+  const tables = all.filter((table) => partsOf(table).every(({ kind }) => kind === "field"));
+  const generator = new Generator(registers, heap);
+  for (const table of tables) generator.key(partsOf(table));
+  return new Lookahead(
+    tables,
+    tables.flatMap(partsOf).map((part) => registers.value(part)),
+    compile(js`function buildKeys() {\n${inSmallFunctions(generator.steps, js``)}}`),
+  );
+}
+
 export function generateGlue(tables: Table[], registers: Registers, heap: Heap): Glue {
   const generator = new Generator(registers, heap);
   for (const { plan } of tables.flatMap(({ blocks }) => blocks.flatMap(({ states }) => states)))
     if (plan.where !== undefined) generator.noteCondition(plan.where);
   const updates = tables.map((table) => generator.tableUpdate(table));
   return {
+    lookahead: generateLookahead(tables, registers, heap),
     evaluate: compile(js`function evaluate() {\n${inSmallFunctions(generator.steps, js``)}}`),
     apply: compile(js`function apply() {\n${inSmallFunctions(updates, js``)}}`),
   };

@@ -41,13 +41,14 @@ if (stop > at && stop - at <= ${field.bytesMax}) {
 } else ${general}`;
 }
 
-/** `leads[i]` comes before `present[i]`, and the last lead, which may be empty, closes the event. */
-export function generateMatcher(
-  format: Format,
-  leads: Uint8Array[],
-  present: Field[],
-  absent: Field[],
-): Matcher {
+export interface Layout {
+  /** `leads[i]` comes before `present[i]`, and the last lead, which may be empty, closes the event. */
+  leads: Uint8Array[];
+  present: Field[];
+  absent: Field[];
+}
+
+export function generateMatcher(format: Format, { leads, present, absent }: Layout): Matcher {
   const steps = present.map((field, index) => js`${expectBytes(leads[index])}\n${readValue(field, format)}`);
   const calls: Code[] = [];
   for (let first = 0; first < steps.length; first += FIELDS_PER_FUNCTION) {

@@ -19,6 +19,10 @@ const OPENING_BYTES_MAX = 4096;
 export class Openings<T> {
   private known: Opening<T>[] = [];
 
+  get targets(): T[] {
+    return this.known.map(({ target }) => target);
+  }
+
   /** Steps over a known opening, if one comes next. */
   skip(reader: Reader): Opening<T> | undefined {
     const { known } = this;

@@ -1,6 +1,5 @@
 /** Push commands: the envelope, one event or a batch, and reading features in the same step. */
-import { Format, Frame, frameEnd } from "../codec/frame.js";
-import { Char, JsonReader } from "../codec/json-reader.js";
+import { JsonReader } from "../codec/json-reader.js";
 import { Names } from "../codec/names.js";
 import { MalformedError, type Reader, Shape } from "../codec/reader.js";
 import { readTree, skipValue } from "../codec/tree.js";
@@ -13,6 +12,7 @@ import { ReadBack } from "./read-back.js";
 import type { Registry } from "./registry.js";
 import { invalidRequest, readFlag } from "./request.js";
 import type { Source } from "./source.js";
+import { Streaks } from "./streaks.js";
 import type { Table } from "./table.js";
 
 export const BATCH_EVENTS_MAX = 100_000;
@@ -62,6 +62,7 @@ export class Pushes {
   duplicates = 0;
   readonly readBack = new ReadBack();
   readonly openings = new Openings<Source>();
+  private readonly streaks = new Streaks(this.openings);
   private readonly registry: Registry;
   private readonly text = new Value();
 
@@ -109,41 +110,13 @@ export class Pushes {
     if (tables !== undefined && !this.readsBefore) this.readBack.write(tables, this.fills);
   }
 
-  /**
-   * Applies the plain pushes, good and new and with nothing more in their envelopes, in the frames that follow
-   * one another from `start` with the same opcode and format. It stops before any other frame, or one that ends
-   * past `limit`, and returns where. `count` is how many it took.
-   *
-   * It does what `push` would, without paying for each frame on the way here.
-   */
+  /** Applies the plain pushes that `Streaks.push` takes, and returns where they end. `count` is how many they were. */
   pushStreak(reader: Reader, start: number, limit: number, sequence: number): number {
-    const { view, format } = reader;
-    const header = view.getInt32(start + Frame.OpcodeAt - 1) & 0xffffff;
-    const closingBytes = format === Format.Json ? 1 : 0;
-    let count = 0;
-    for (let end; start + Frame.HeaderBytes <= limit && (end = frameEnd(view, start)) <= limit; start = end) {
-      if ((view.getInt32(start + Frame.OpcodeAt - 1) & 0xffffff) !== header) break;
-      reader.at = reader.start = start + Frame.HeaderBytes;
-      reader.end = end - closingBytes;
-      const opening = this.openings.skip(reader);
-      if (opening === undefined) break;
-      if (closingBytes === 0 ? opening.left !== 1 : view.getUint16(end - 2) !== Char.CloseMap * 0x101) break;
-      const source = opening.target;
-      try {
-        source.decoder(format).decode(reader);
-      } catch {
-        break;
-      }
-      if (reader.sawControl || reader.at !== reader.end) break;
-      if (source.dedupe !== undefined && source.dedupe.claim(sequence + count) !== 0) break;
-      source.glue.evaluate();
-      source.glue.apply();
-      count++;
-    }
+    const end = this.streaks.push(reader, start, limit, sequence);
     this.begin(undefined);
     this.duplicateOf = 0;
-    this.count = count;
-    return start;
+    this.count = this.streaks.count;
+    return end;
   }
 
   /** Pushes every event in an envelope or, given their `source`, in a bare list or JSON Lines; or none. */
@@ -168,6 +141,7 @@ export class Pushes {
     if (this.inspector !== undefined) return;
     // Every event is now known to be good. Decoding them again costs less than keeping them would.
     this.duplicates = 0;
+    this.source!.glue.lookahead.warm();
     this.readBatch(this.seekBody(reader), isLines, sequence);
   }
 
@@ -200,6 +174,7 @@ export class Pushes {
     const { glue, dedupe } = source;
     if (!isLines && reader.shape() !== Shape.List)
       throw invalidRequest("bodies", "bodies must be a list of events");
+    const looksAhead = sequence === 0 && glue.lookahead.begin();
     let count = 0;
     for (
       let left = isLines ? 0 : reader.open();
@@ -222,6 +197,7 @@ export class Pushes {
           item: { index: count, start },
         });
       }
+      if (looksAhead) glue.lookahead.note();
       this.inspector?.(source, undefined, count, start, reader.at);
       count++;
       if (sequence === 0) continue;

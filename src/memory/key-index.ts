@@ -34,6 +34,26 @@ export class KeyIndex {
     return this.arrays[hash >>> this.shift];
   }
 
+  /** Replaces each hash with the row of some key that has it, or with 0. Returns a number of no meaning. */
+  guessRows(hashes: Int32Array, count: number): number {
+    const { arrays, shift } = this;
+    let seen = 0;
+    for (let next = 0; next < count; next++) {
+      const hash = hashes[next];
+      const array = arrays[hash >>> shift];
+      seen ^= array[(hash << 1) & (array.length - 2)];
+    }
+    for (let next = 0; next < count; next++) {
+      const hash = hashes[next];
+      const array = arrays[hash >>> shift];
+      const mask = array.length - 2;
+      let at = (hash << 1) & mask;
+      while (array[at] !== hash && array[at + 1] !== 0) at = (at + 2) & mask;
+      hashes[next] = Math.max(0, array[at + 1] - 1);
+    }
+    return seen;
+  }
+
   add(hash: number, row: number): void {
     if (isCrowded(this.segments[hash >>> this.shift].entries + 1, this.arrayOf(hash).length)) this.grow(hash);
     this.place(hash, row + 1);

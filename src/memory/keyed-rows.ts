@@ -59,6 +59,15 @@ export class KeyedRows {
     }
   }
 
+  /**
+   * Reads the index and the row that `find` would for each hash, and overwrites the hashes. The loops that miss the
+   * cache are short and free of branches, so that the processor has many of their reads under way at once.
+   */
+  warm(hashes: Int32Array, count: number): void {
+    // V8 drops a read whose value is unused.
+    hashes[0] = this.index.guessRows(hashes, count) ^ this.rows.warm(hashes, count);
+  }
+
   private holds(row: number, key: Key): boolean {
     const { i32 } = this.rows.page(row);
     const at = this.rows.at(row) << 1;

@@ -29,6 +29,19 @@ export class Rows {
     return (row & this.indexMask) * this.width;
   }
 
+  /** Reads both ends of these rows, which must have been touched before. Returns a number of no meaning. */
+  warm(rows: Int32Array, count: number): number {
+    const { pages, pageBits, indexMask, width } = this;
+    let seen = 0;
+    for (let next = 0; next < count; next++) {
+      const row = rows[next];
+      const { i32 } = pages[row >>> pageBits]!;
+      const at = Math.imul(row & indexMask, width) << 1;
+      seen ^= i32[at] ^ i32[at + 2 * width - 1];
+    }
+    return seen;
+  }
+
   private addPage(index: number): Slots {
     while (this.pages.length < index) this.pages.push(undefined);
     const page = new Slots(this.width << this.pageBits);
