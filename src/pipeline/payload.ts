@@ -91,6 +91,7 @@ const payload = strict({
   force: z.boolean().default(false),
   dry_run: z.boolean().default(false),
   partial: z.boolean().default(false),
+  backfill: z.boolean().default(false),
 });
 
 export type FeatureSpec = z.infer<typeof feature>;
