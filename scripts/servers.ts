@@ -1,14 +1,13 @@
 /** Starts Freshet or beava as a process of its own, on free loopback ports and a throwaway data directory. */
 import { spawn } from "node:child_process";
-import { randomInt } from "node:crypto";
-import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { mkdtemp } from "node:fs/promises";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+import { freePort, HOST } from "./ports.js";
+import { tether } from "./tether.js";
 
 const inProject = (path: string) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
@@ -18,7 +17,6 @@ export const PYTHON = join(VENV, "bin/python");
 export const BEAVA = join(VENV, "bin/beava");
 export const FRESHET = inProject("dist/cli/main.js");
 
-const HOST = "127.0.0.1";
 /** Long enough for the soak runs to recover several gigabytes. */
 const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 30_000;
@@ -33,6 +31,8 @@ export interface ServerOptions {
   nodeArgs?: string[];
   /** A directory that the caller owns, to restart on. The default is a fresh one that `stop` removes. */
   dataDir?: string;
+  /** Gets each line of the server's log. */
+  onLog?: (line: string) => void;
 }
 
 export interface RunningServer {
@@ -61,6 +61,7 @@ export async function startServer(name: ServerName, options: ServerOptions = {})
     env: { ...process.env, BEAVA_ADMIN_ADDR: `${HOST}:${adminPort}`, ...options.env },
     stdio: ["ignore", "pipe", "inherit"],
   });
+  tether(child);
   const kill = () => child.kill("SIGKILL");
   const discard = () => {
     kill();
@@ -86,6 +87,7 @@ export async function startServer(name: ServerName, options: ServerOptions = {})
     // Whatever is not a log record, such as V8's traces under `nodeArgs`, is for the person watching.
     const echo = options.nodeArgs?.length && name === "freshet";
     createInterface({ input: child.stdout }).on("line", (line) => {
+      options.onLog?.(line);
       const listener = /"kind":"server\.(http|tcp|admin)_bound"/.exec(line)?.[1];
       if (listener) ports.set(listener, Number(/"addr":"[^"]*:(\d+)"/.exec(line)?.[1]));
       else if (echo && !line.startsWith("{")) console.error(line);
@@ -111,19 +113,4 @@ export async function startServer(name: ServerName, options: ServerOptions = {})
     tcpPort: ports.get("tcp")!,
     stop,
   };
-}
-
-/** A port from below the range that the system hands out, where no bind to port 0 can take it meanwhile. */
-async function freePort(): Promise<number> {
-  for (;;) {
-    const port = randomInt(10_000, 30_000);
-    const probe = createServer().listen(port, HOST);
-    try {
-      await once(probe, "listening");
-      await once(probe.close(), "close");
-      return port;
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "EADDRINUSE") throw error;
-    }
-  }
 }
