@@ -1,6 +1,7 @@
 /** The admin listener's routes under `/cluster`: status and placement for operators, and the calls between nodes. */
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import { Frame, frameEnd, viewOf } from "../codec/frame.js";
 import { JsonReader } from "../codec/json-reader.js";
 import { encodeJson, readDocument } from "../codec/tree.js";
 import { FreshetError } from "../core/errors.js";
@@ -16,6 +17,7 @@ import { notReady } from "./errors.js";
 import type { Holdings } from "./holdings.js";
 import { parseHold } from "./partitioning.js";
 import { PEER_PATH, POSITION_HEADER } from "./peers.js";
+import { READS } from "./read-router.js";
 import type { Question, Replica } from "./replica.js";
 
 interface Route {
@@ -43,6 +45,16 @@ function numberIn(exchange: Exchange, name: string): number {
   const number = Number(queryOf(exchange).get(name) ?? Number.NaN);
   if (number >= 0) return number;
   throw invalidRequest(name, `${name} must be a number`);
+}
+
+/** Anything else would reach one replica and not the log. */
+function onlyReads(frames: Buffer): Buffer {
+  const view = viewOf(frames);
+  let at = 0;
+  while (at + Frame.HeaderBytes <= frames.length && READS.has(view.getUint16(at + Frame.OpcodeAt)))
+    at = frameEnd(view, at);
+  if (at === frames.length) return frames;
+  throw invalidRequest("<body>", "expected whole frames, each of them a read");
 }
 
 export function adminRoutes({
@@ -105,7 +117,7 @@ export function adminRoutes({
     peer("read", (exchange, frames) =>
       ask(exchange, {
         kind: "read",
-        frames,
+        frames: onlyReads(frames),
         version: numberIn(exchange, "version"),
         stalenessMs: numberIn(exchange, "staleness"),
       }),

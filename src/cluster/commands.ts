@@ -9,10 +9,10 @@ import { Format, Frame, frameEnd, Opcode, viewOf } from "../codec/frame.js";
 import { Sink } from "../codec/sink.js";
 import { encodeJson } from "../codec/tree.js";
 import { FreshetError } from "../core/errors.js";
-import { Internal, requestFrame } from "../engine/command.js";
+import { requestFrame } from "../engine/command.js";
 import { Access, type Caller } from "../server/access.js";
 import type { ClusterNode } from "../server/cluster-node.js";
-import { COMMANDS, Effect } from "../server/command-table.js";
+import { Effect } from "../server/command-table.js";
 import { type CommandOptions, Commands } from "../server/commands.js";
 import { internalError } from "../server/errors.js";
 import { Replies } from "../server/replies.js";
@@ -21,7 +21,7 @@ import type { Changes } from "./changes.js";
 import type { Context } from "./context.js";
 import { unsupported } from "./errors.js";
 import type { Gateway, Run } from "./gateway.js";
-import { STALENESS } from "./read-router.js";
+import { READS, STALENESS } from "./read-router.js";
 import type { Request } from "./shares.js";
 
 const enum Kind {
@@ -48,15 +48,10 @@ export interface Parts {
   turnsAway(caller: Caller, mayBeStale: boolean): FreshetError | undefined;
 }
 
-const READS = new Set<number>([
-  Opcode.Get,
-  Opcode.BatchGet,
-  Opcode.GetKeys,
-  Opcode.GetKeysFeatures,
-  Internal.GetByName,
-]);
 const RUN_REQUESTS_MAX = 1024;
-const RUN_BYTES_MAX = 256 << 10;
+/** A run of reads is short, since its replies are many times its size. */
+const PUSH_RUN_BYTES_MAX = 256 << 10;
+const READ_RUN_BYTES_MAX = 32 << 10;
 /** Requests under way: past the first a connection is not read, past the second none is, past the third they are refused. */
 const LANE_BYTES_MAX = 4 << 20;
 const CROWDED_BYTES = 64 << 20;
@@ -91,7 +86,7 @@ export class ClusterCommands extends Commands {
       const format = bytes[start + Frame.FormatAt];
       if (start === 0) kind = this.kindOf(caller, opcode, format);
       else if (
-        end > RUN_BYTES_MAX ||
+        end > (kind === Kind.Push ? PUSH_RUN_BYTES_MAX : READ_RUN_BYTES_MAX) ||
         (((opcode << 8) | format) !== header && this.kindOf(caller, opcode, format) !== kind)
       )
         break;
@@ -170,7 +165,7 @@ export class ClusterCommands extends Commands {
       kind === Kind.Push
         ? this.pushInTurn(lane, run, caller, replies)
         : this.answerInTurn(lane, run, caller, kind);
-    const isRead = COMMANDS.get(requests[0].opcode)!.effect === Effect.None;
+    const isRead = kind === Kind.Read || requests[0].opcode === Opcode.Pipeline;
     replies[isRead ? "readCount" : "writeCount"] = requests.length;
     this.pendingBytes += bytes.length;
     lane.bytes += bytes.length;
@@ -218,6 +213,8 @@ export class ClusterCommands extends Commands {
     if (opcode === Opcode.Snapshot) return reply(await changes.snapshot());
     if (opcode !== Opcode.Pipeline) throw unsupported("this command");
     await context.catalog.follower.catchUp(performance.now(), deadline);
-    return super.run(caller, frame).bytes;
+    const { bytes, error } = super.run(caller, frame);
+    if (error !== undefined) throw error;
+    return bytes;
   }
 }

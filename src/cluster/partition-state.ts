@@ -162,7 +162,7 @@ export class PartitionState {
       narrow.evaluate();
       glue.evaluate();
     };
-    return { evaluate, apply: narrow.apply };
+    return { ...narrow, evaluate };
   }
 
   /** Answers reads as of `now`. The next record may be stamped earlier than that, so the clock is put back. */

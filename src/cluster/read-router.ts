@@ -4,7 +4,7 @@ import { Shape } from "../codec/reader.js";
 import { readTree, type Tree } from "../codec/tree.js";
 import { FreshetError } from "../core/errors.js";
 import type { Output } from "../core/output.js";
-import { requestFrame } from "../engine/command.js";
+import { Internal, requestFrame } from "../engine/command.js";
 import type { Engine } from "../engine/engine.js";
 import { invalidRequest } from "../engine/request.js";
 import { Access, type Tokens } from "../server/access.js";
@@ -20,6 +20,14 @@ export interface RoutedRead {
   merge?: () => Uint8Array;
 }
 
+/** The commands that read entities. */
+export const READS = new Set<number>([
+  Opcode.Get,
+  Opcode.BatchGet,
+  Opcode.GetKeys,
+  Opcode.GetKeysFeatures,
+  Internal.GetByName,
+]);
 export const STALENESS = "max_staleness_ms";
 
 const nothing = () => {};

@@ -152,6 +152,21 @@ function describe(commands: Commands, connections: Connections): Registry {
         : [],
     ),
   );
+  const byRetained = (figure: "count" | "bytes") => () =>
+    [...(database.events?.streams ?? [])].map(([event, stream]) => ({
+      labels: { event },
+      value: stream[figure],
+    }));
+  gauge(
+    "freshet_retained_events",
+    "Retained events, and expired ones that are yet to go.",
+    byRetained("count"),
+  );
+  gauge(
+    "freshet_retained_bytes",
+    "What they take on disk, or in memory if there is none.",
+    byRetained("bytes"),
+  );
   gauge("freshet_memory_bytes", "Memory that state takes.", () =>
     sum(registries().map(({ usedBytes }) => usedBytes)),
   );
