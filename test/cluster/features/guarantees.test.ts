@@ -85,7 +85,9 @@ test("registrations that race on several nodes each get a version of their own",
   const register = (index) =>
     nodes[index % 3].register([table(`T${index}`, "Sale", ["user"], COUNT)], { partial: true });
   const replies = await Promise.all(times(6, register));
-  expect(replies.map(({ registry_version }) => registry_version).sort()).toEqual([2, 3, 4, 5, 6, 7]);
+  expect(replies.map(({ registry_version }) => registry_version).sort((a, b) => a - b)).toEqual([
+    2, 3, 4, 5, 6, 7,
+  ]);
   await nodes[2].push("u");
   const { features } = await nodes[1].post("/push", {
     event: "Sale",
