@@ -36,5 +36,5 @@ export function connectBy(schemes: EndpointMakers, addresses: Urls, options: Con
   }
   for (const name of names) limits[name] = checkLimit(name, options[name] ?? limits[name]);
   const endpoints = urls.map((url) => schemes[url.protocol](url, { ...limits, ca }));
-  return appOver(new RemoteTransport(endpoints, limits));
+  return appOver(new RemoteTransport(endpoints, limits), new RemoteTransport(endpoints, limits));
 }
