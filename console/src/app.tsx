@@ -55,7 +55,7 @@ function Connection({ server, error }: { server?: Server; error?: ApiError }) {
 
 function Outage({ server, error }: { server?: Server; error: ApiError }) {
   const isRecovering = error.code === "not_ready";
-  const title = isRecovering ? "The server is recovering its data" : "Cannot reach the server";
+  const title = isRecovering ? "The server is recovering its data" : "Disconnected";
   const cause = isRecovering ? "" : sentence(error.message);
   if (server === undefined) return <Empty title={title}>{cause} The console opens as soon as it can.</Empty>;
   return (
@@ -76,9 +76,11 @@ export function App() {
   const trouble = server?.activity?.trouble;
   useEffect(() => {
     document.title = `${view.title} · Freshet`;
-    // The link that led here may have gone with its view, and taken the focus along.
-    if (shownView.current !== view && document.activeElement === document.body) main.current?.focus();
+    if (shownView.current === view) return;
     shownView.current = view;
+    scrollTo(0, 0);
+    // The link that led here may have gone with its view, and taken the focus along.
+    if (document.activeElement === document.body) main.current?.focus({ preventScroll: true });
   }, [view]);
 
   function changeToken(value: string | undefined): void {

@@ -92,17 +92,13 @@ export interface TableBytes {
 
 /** Splits a table's memory by feature. The caller adds rows at its own pace, until it has enough. */
 export class TableMeter {
-  private readonly entities: Entities;
-  private readonly size: number;
-  private readonly usedBytes: number;
+  private readonly table: Table;
   private readonly meters: StateMeter[];
   private sampled = 0;
   private keyHeapBytes = 0;
 
   constructor(table: Table, heap: Heap) {
-    this.entities = table.entities;
-    this.size = table.entities.size;
-    this.usedBytes = table.usedBytes;
+    this.table = table;
     this.meters = table.blocks.flatMap((block) =>
       block.groups().flatMap((states) => {
         const slots = states.reduce((sum, { state }) => sum + state.slots.length, 0);
@@ -113,7 +109,7 @@ export class TableMeter {
 
   add(row: number): void {
     this.sampled++;
-    this.keyHeapBytes += this.entities.keyHeapBytes(row);
+    this.keyHeapBytes += this.table.entities.keyHeapBytes(row);
     for (const meter of this.meters) meter.add(row);
   }
 
@@ -122,11 +118,13 @@ export class TableMeter {
     return this.meters.reduce((sum, meter) => sum + bytesOf(meter), 0) >= SAMPLE_BYTES_MAX;
   }
 
+  /** For as many entities as the table has now. */
   estimate(): TableBytes {
-    const { size, sampled } = this;
+    const { table, sampled } = this;
+    const { size } = table.entities;
     const scale = size / Math.max(sampled, 1);
     const featureBytes = new Map<string, number>();
-    let keyBytes = this.usedBytes + this.keyHeapBytes * scale;
+    let keyBytes = table.usedBytes + this.keyHeapBytes * scale;
     for (const { features, rowBytes, heapBytes } of this.meters) {
       keyBytes -= rowBytes * size;
       for (const name of features)

@@ -1,4 +1,5 @@
 /** The pipeline from left to right. Each node has one upstream, so it is a forest, and no two edges cross. */
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type { NodeInfo, TableSize } from "../api.js";
 import { counted, formatBytes, formatCompact } from "../format.js";
 import { hrefOf } from "../route.js";
@@ -51,15 +52,21 @@ export const KIND_NAMES = { event: "Event", derived: "Derived event", table: "Ta
 export function Graph(props: { nodes: NodeInfo[]; selected: NodeInfo; sizes: Map<string, TableSize> }) {
   const { nodes, selected, sizes } = props;
   const placed = place(nodes);
+  const chosen = placed.find(({ node }) => node === selected)!;
+  const box = useRef<HTMLElement>(null);
+  useLayoutEffect(() => {
+    const { clientWidth, clientHeight } = box.current!;
+    box.current!.scrollTo(chosen.x + (WIDTH - clientWidth) / 2, chosen.y + (HEIGHT - clientHeight) / 2);
+  }, []);
   const width = Math.max(...placed.map(({ x }) => x)) + WIDTH;
   const height = Math.max(...placed.map(({ y }) => y)) + HEIGHT;
   const bytesMax = Math.max(...[...sizes.values()].map(({ bytes }) => bytes));
   const path: Placed[] = [];
-  for (let at = placed.find(({ node }) => node === selected); at?.upstream; at = at.upstream) path.push(at);
+  for (let at = chosen; at.upstream; at = at.upstream) path.push(at);
   const edges = (ends: Placed[]) =>
     ends.map((end) => (end.upstream ? edgeTo(end, end.upstream) : "")).join("");
   return (
-    <nav class="card graph" aria-label="Pipeline graph">
+    <nav ref={box} class="card graph" aria-label="Pipeline graph">
       <div style={{ width: `${width}px`, height: `${height}px` }}>
         <svg width={width} height={height} aria-hidden="true">
           <path d={edges(placed)} />

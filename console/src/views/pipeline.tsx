@@ -56,12 +56,14 @@ function Fields({ event }: { event: EventInfo }) {
 function Cost({ bytes, size, bytesMax }: { bytes: number; size: TableSize; bytesMax: number }) {
   return (
     <>
-      <td class="number">{size.entities === 0 ? "–" : formatBytes(Math.round(bytes / size.entities))}</td>
+      <td class="number each">
+        {size.entities === 0 ? "–" : formatBytes(Math.round(bytes / size.entities))}
+      </td>
       <td class="number">{formatBytes(bytes)}</td>
       <td class="gauge">
         <Meter share={bytes / bytesMax} tone={bytes === bytesMax ? "warn" : ""} />
       </td>
-      <td class="number">{formatShare(Math.round((1000 * bytes) / size.bytes) / 1000)}</td>
+      <td class="number share">{formatShare(Math.round((1000 * bytes) / size.bytes) / 1000)}</td>
     </>
   );
 }
@@ -148,7 +150,7 @@ function Detail({ node, size }: { node: NodeInfo; size: TableSize | undefined })
     </>
   );
   return (
-    <Card title={node.name} aside={aside} class="detail">
+    <Card title={node.name} aside={aside} class={node.kind === "table" ? "detail features" : "detail"}>
       <Steps steps={stepsOf(node)} />
       {node.kind === "event" && <Fields event={node} />}
       {node.kind === "table" && <Features table={node} size={size} isByCost={order === orders[0]} />}

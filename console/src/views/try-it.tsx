@@ -27,12 +27,12 @@ function Field({ field: { name, type, isOptional }, text, problem, onText }: Fie
   };
   return (
     <div class="field">
-      <label for={id} class="name">
-        <Plain value={name} />
-      </label>
-      <span id={`${id}-type`} class="type">
-        {isOptional ? `${type}, optional` : type}
-      </span>
+      <div>
+        <label for={id} class="name">
+          <Plain value={name} />
+        </label>
+        <small id={`${id}-type`}>{isOptional ? `${type}, optional` : type}</small>
+      </div>
       {type === "bool" ? (
         <select {...shared}>
           {isOptional && <option value="">left out</option>}
@@ -108,31 +108,28 @@ function Bench({ event }: { event: EventInfo }) {
 
   return (
     <div class="bench">
-      <div class="stack">
-        <Card title={event.name}>
-          <form ref={form} onSubmit={(submission) => void submit(submission)}>
-            {event.fields.map((field) => (
-              <Field
-                key={field.name}
-                field={field}
-                text={textOf(draft, field)}
-                problem={invalid.includes(field.name) ? `Enter ${HINTS[field.type]}` : undefined}
-                onText={(text) => edit(field.name, text)}
-              />
-            ))}
-            <button class="primary" aria-disabled={isBlocked}>
-              Push event
-            </button>
-            <p class="muted">
-              {mayWrite
-                ? "This is a real push: it counts like any other."
-                : "Pushing needs a token with the write scope."}
-            </p>
-          </form>
-        </Card>
-        <Snippets event={event.name} data={data} />
-      </div>
-      <Card title="What changed">
+      <Card title={event.name}>
+        <form ref={form} onSubmit={(submission) => void submit(submission)}>
+          {event.fields.map((field) => (
+            <Field
+              key={field.name}
+              field={field}
+              text={textOf(draft, field)}
+              problem={invalid.includes(field.name) ? `Enter ${HINTS[field.type]}` : undefined}
+              onText={(text) => edit(field.name, text)}
+            />
+          ))}
+          <button class="primary" aria-disabled={isBlocked}>
+            Push event
+          </button>
+          <p class="muted">
+            {mayWrite
+              ? "This is a real push: it counts like any other."
+              : "Pushing needs a token with the write scope."}
+          </p>
+        </form>
+      </Card>
+      <Card title="What changed" class="outcome">
         <div class="stack" aria-live="polite">
           {outcome?.error && <Refused error={outcome.error} />}
           {outcome?.tried && <Changes {...outcome.tried} />}
@@ -141,6 +138,7 @@ function Bench({ event }: { event: EventInfo }) {
           )}
         </div>
       </Card>
+      <Snippets event={event.name} data={data} />
     </div>
   );
 }

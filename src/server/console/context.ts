@@ -14,9 +14,3 @@ export interface Context extends ConsoleSettings {
   commands: Commands;
   access: Access;
 }
-
-/** Makes one `T` for each server, when it is first asked for. */
-export function perServer<T extends object>(make: (commands: Commands) => T): (commands: Commands) => T {
-  const made = new WeakMap<Commands, T>();
-  return (commands) => made.get(commands) ?? made.set(commands, make(commands)).get(commands)!;
-}

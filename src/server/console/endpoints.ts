@@ -59,7 +59,7 @@ const endpoints: { [Name in keyof Api]: Endpoint<Api[Name]["reply"]> } = {
     Access.Read,
     { ...entity, limit: index },
     async ({ commands, access }, request) =>
-      (await call(commands, 0x0025 as Opcode, request, access)) as unknown as Explanation,
+      (await call(commands, Opcode.Explain, request, access)) as unknown as Explanation,
   ),
   try: endpoint(Access.Write, { event: z.string(), data: z.unknown() }, (context, { event, data }) =>
     tryEvent(context, event, data),

@@ -3,7 +3,6 @@ import { Histogram } from "../../core/histogram.js";
 import { enginesOf } from "../cluster-node.js";
 import type { Commands } from "../commands.js";
 import type { Sample } from "./api.js";
-import { perServer } from "./context.js";
 
 const INTERVAL_MS = 1000;
 const SAMPLES_MAX = 900;
@@ -69,9 +68,14 @@ function keepRecording(held: WeakRef<History>): void {
   }, INTERVAL_MS).unref();
 }
 
+const histories = new WeakMap<Commands, History>();
+
 /** Recording starts with the first call. */
-export const historyOf = perServer((commands) => {
-  const history = new History(commands);
-  keepRecording(new WeakRef(history));
-  return history;
-});
+export function historyOf(commands: Commands): History {
+  if (!histories.has(commands)) {
+    const history = new History(commands);
+    histories.set(commands, history);
+    keepRecording(new WeakRef(history));
+  }
+  return histories.get(commands)!;
+}

@@ -1,0 +1,92 @@
+import { expect, test } from "vitest";
+import { Opcode } from "../../src/codec/frame.js";
+import { dataPaths } from "../../src/storage/directory.js";
+import { feature, table } from "../behaviour/build.js";
+import { newDirectory } from "../storage/servers.js";
+import { card, eventually, open, order, pushForm, serveShop, SHOP, textOf, valueOf } from "./page.js";
+
+test("an empty server, an empty table and an unknown key each say what to do, and fill in by themselves", async () => {
+  const server = await serveShop({ prepare: undefined });
+  const page = await open(server);
+  const main = page.getByRole("main");
+  await textOf(card(page, "Disk and snapshots")).toContain("in memory only");
+  for (const view of ["Overview", "Pipeline", "Try it", "Entities"]) {
+    await page.getByRole("link", { name: view }).click();
+    await textOf(main).toMatch(new RegExp(`^${view} .*Nothing is registered yet .*freshet register`));
+  }
+  await server.run(Opcode.Register, { nodes: SHOP });
+  await textOf(main).toContain("User has no entities here yet");
+  await server.push(order("ann"));
+  await textOf(valueOf(page, "orders")).toBe("1");
+  await page.show("entities/User?key=bob");
+  await textOf(main).toContain("No entity has this key");
+  await server.push(order("bob"), order("bob"));
+  await textOf(valueOf(page, "orders")).toBe("2");
+});
+
+test("a stopped server leaves the last values marked as old; its recovery is shown, and then it is live again", async () => {
+  const paths = dataPaths(newDirectory());
+  const server = await serveShop({ paths });
+  await server.push(order("ann"));
+  const page = await open(server, "entities");
+  const status = page.getByRole("banner").getByRole("status");
+  await textOf(valueOf(page, "orders")).toBe("1");
+  await textOf(status).toBe("Live");
+  await server.close();
+  await textOf(status).toBe("Disconnected");
+  await textOf(page.getByRole("alert")).toMatch(
+    /The server did not answer.*how things stood at \d\d:\d\d:\d\d/,
+  );
+  await textOf(valueOf(page, "orders")).toBe("1");
+  await page.show("try");
+  await pushForm(page, { user: "ann" });
+  await textOf(card(page, "What changed")).toContain("may or may not have been applied");
+  await page.show("entities");
+
+  const restarted = await serveShop({
+    paths,
+    admin: { host: "127.0.0.1", port: server.adminPort },
+    prepare: async () => await textOf(status).toBe("Recovering"),
+  });
+  await restarted.push(order("ann"));
+  await textOf(valueOf(page, "orders")).toBe("2");
+  await textOf(status).toBe("Live");
+  expect(await page.getByRole("alert").count()).toBe(0);
+});
+
+test("a server at its memory limit says so above the view", async () => {
+  const server = await serveShop({ memoryBytesMax: 10_000 });
+  await server.push(...Array.from({ length: 200 }, (_, user) => order(`u${user}`)));
+  const page = await open(server, "pipeline");
+  await textOf(page.getByRole("alert")).toMatch(/Requests are being refused.*memory_limit/);
+});
+
+test("a read that fails shows the server's reason", async () => {
+  const huge = table("User", "Order", ["user"], { shops: feature("last_n", { field: "shop", n: 100 }) });
+  const server = await serveShop({ nodes: [SHOP[0], huge] });
+  for (let index = 0; index < 80; index++) await server.push(order("ann", { shop: "s".repeat(60_000) }));
+  const page = await open(server, "entities");
+  await textOf(page.getByRole("alert")).toContain("The entity could not be read. reply_too_large");
+  await page.show("try");
+  await pushForm(page, { user: "ann" });
+  await textOf(card(page, "What changed")).toContain("Pushed. The rows are too large to show");
+});
+
+test("a hidden tab asks the server for nothing", async () => {
+  const page = await open(await serveShop());
+  await card(page, "Tables").getByRole("link", { name: "User" }).waitFor();
+  // Headless Chromium never hides a tab.
+  const setHidden = (value) =>
+    page.evaluate((hidden) => {
+      Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+    }, value);
+  await setHidden(true);
+  await page.waitForTimeout(500);
+  let requests = 0;
+  page.on("request", () => requests++);
+  await page.waitForTimeout(3500);
+  expect(requests).toBe(0);
+  await setHidden(false);
+  await eventually(() => requests).toBeGreaterThan(0);
+});
