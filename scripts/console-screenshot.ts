@@ -8,7 +8,7 @@ const path = fileURLToPath(new URL("../docs/console.png", import.meta.url));
 await withDemo(async (url) => {
   const browser = await launchBrowser();
   try {
-    const page = await browser.newPage({ viewport: { width: 1360, height: 900 }, reducedMotion: "reduce" });
+    const page = await browser.newPage({ viewport: { width: 1360, height: 878 }, reducedMotion: "reduce" });
     await page.goto(`${url}#/entities/Airport?key=ORD`);
     await page.locator(".events tbody tr").first().waitFor();
     // Long enough for the hour's features to have some flights.

@@ -33,8 +33,10 @@ export const parseNumber = (text: string): number | bigint =>
 
 export const parseJson = (text: string): Json => parse(text, null, parseNumber) as Json;
 
-/** How long the server took over the latest request of each kind. */
-export const costsMs = new Map<keyof Api, number>();
+const costsMs = new Map<keyof Api | undefined, number>();
+
+/** How long the server has taken over all of this page's requests of one kind. */
+export const costMsOf = (name: keyof Api | undefined): number => costsMs.get(name) ?? 0;
 
 export async function ask<Name extends keyof Api>(
   name: Name,
@@ -59,9 +61,7 @@ export async function ask<Name extends keyof Api>(
       error?.reason ? error : { code: "unreachable", reason: `HTTP status ${response.status}` },
     );
   }
-  costsMs.set(
-    name,
-    Number(/answer;dur=([\d.]+)/.exec(response.headers.get("Server-Timing") ?? "")?.[1] ?? 0),
-  );
+  const [, costMs = 0] = /answer;dur=([\d.]+)/.exec(response.headers.get("Server-Timing") ?? "") ?? [];
+  costsMs.set(name, costMsOf(name) + Number(costMs));
   return reply as Api[Name]["reply"];
 }

@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
-import { type Api, type ApiError, costsMs } from "./api.js";
+import { type Api, type ApiError, costMsOf } from "./api.js";
 
 /** The pause after a request is at least this many times what it cost the server, up to `restMsMax`. */
 const REST_PER_WORK = 200;
@@ -34,6 +34,7 @@ export function usePoll<T>(
 
     async function step(): Promise<void> {
       const { data } = latest.polled;
+      const earlierCostMs = costMsOf(pacedBy);
       const polled: Polled<T> = await load(data).then(
         (loaded) => ({ data: loaded }),
         (error: ApiError) => ({ data, error }),
@@ -41,7 +42,7 @@ export function usePoll<T>(
       if (signal.aborted) return;
       latest.polled = polled;
       redraw({});
-      const restMs = Math.min(restMsMax, REST_PER_WORK * (costsMs.get(pacedBy!) ?? 0));
+      const restMs = Math.min(restMsMax, REST_PER_WORK * (costMsOf(pacedBy) - earlierCostMs));
       timer = setTimeout(stepWhenSeen, Math.max(polled.error ? RETRY_MS : everyMs, restMs));
     }
 

@@ -10,18 +10,18 @@ interface Theme {
 
 /** Follows the system until the user chooses otherwise, and again once they choose what it says. */
 export function useTheme(): Theme {
-  const [choice, setChoice] = useState(() => localStorage.getItem(THEME_KEY));
-  const [isSystemDark, setSystemDark] = useState(system.matches);
+  const [, redraw] = useState({});
+  const [choice, isSystemDark] = [localStorage.getItem(THEME_KEY), system.matches];
   const isDark = choice === null ? isSystemDark : choice === "dark";
   // Before the views draw, since charts read their colours from the page.
   document.documentElement.dataset.theme = isDark ? "dark" : "light";
   useLayoutEffect(() => {
-    system.onchange = () => setSystemDark(system.matches);
+    system.onchange = () => redraw({});
   }, []);
   function toggle(): void {
     if (isDark !== isSystemDark) localStorage.removeItem(THEME_KEY);
     else localStorage.setItem(THEME_KEY, isDark ? "light" : "dark");
-    setChoice(localStorage.getItem(THEME_KEY));
+    redraw({});
   }
   return { isDark, toggle };
 }

@@ -19,10 +19,12 @@ interface Change {
   after: Json;
 }
 
-/** A few items of each list, ending with the last that differs. */
-function excerpts(before: Json[], after: Json[]): { before: string; after: string } {
-  const end =
-    1 + after.findLastIndex((item, at) => at >= before.length || toLiteral(item) !== toLiteral(before[at]));
+/** A few items of each list: its last, or in a sample those up to the one that was replaced. */
+function excerpts({ op }: FeatureInfo, before: Json[], after: Json[]): { before: string; after: string } {
+  const isReplaced = op === "reservoir_sample" && before.length === after.length;
+  const end = isReplaced
+    ? 1 + after.findIndex((item, at) => toLiteral(item) !== toLiteral(before[at]))
+    : after.length;
   const start = Math.max(0, end - PARTS_MAX);
   const excerpt = (items: Json[]) =>
     `[${start > 0 ? "…, " : ""}${toLiteral(items.slice(start, end)).slice(1, -1)}${items.length > end ? ", …" : ""}]`;
@@ -35,7 +37,7 @@ function changesOf(feature: FeatureInfo, effect: Effect): Change[] {
   const [old, now] = [amountsOf(feature, before), amountsOf(feature, after)];
   if (old === undefined || now === undefined) {
     const isLists = Array.isArray(before) && Array.isArray(after);
-    return [{ feature, ...(isLists ? excerpts(before, after) : { before, after }) }];
+    return [{ feature, ...(isLists ? excerpts(feature, before, after) : { before, after }) }];
   }
   const known = new Map(old);
   // A value that has just entered the top has a count from before, which is not known.

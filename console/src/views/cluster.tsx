@@ -52,8 +52,8 @@ export function Cluster({ status }: { status: ClusterStatus }) {
   return (
     <>
       {unserved.length > 0 && (
-        <Notice tone="bad" title={`No node serves ${counted(unserved.length, "partition")}`}>
-          Keys cannot be read in: {unserved.join(", ")}.
+        <Notice tone="bad" title="Some keys cannot be read">
+          No node serves {unserved.length === 1 ? "partition" : "partitions"} {unserved.join(", ")}.
         </Notice>
       )}
       <Card title="Cluster" aside={aside} class="cluster">

@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { Activity, StorageStatus } from "../api.js";
+import type { Activity } from "../api.js";
 import {
   counted,
   formatBytes,
@@ -10,13 +10,13 @@ import {
   formatShare,
 } from "../format.js";
 import { Chart, type Series } from "../parts/chart.js";
-import { Card, Choice, Facts, Grid, Heading, Meter } from "../parts/layout.js";
+import { Card, Choice, Grid, Heading, Meter } from "../parts/layout.js";
 import { NoPipeline } from "../parts/notices.js";
 import { Bars } from "../parts/pictures.js";
-import { Ago } from "../parts/text.js";
 import { hrefOf } from "../route.js";
 import { HISTORY_MS, useServer, useSizes } from "../server.js";
 import { Cluster } from "./cluster.js";
+import { NodeSnapshots, Storage } from "./storage.js";
 
 const SPANS_MS = { "1 min": 60_000, "5 min": 300_000, "15 min": HISTORY_MS };
 /** While there is less history than the span, the charts show what there is. */
@@ -34,7 +34,12 @@ function Charts({ activity, spanMs }: { activity: Activity; spanMs: number }) {
   const recordedMs = Math.max(SPAN_MS_MIN, to - (activity.samples.at(0)?.at ?? to));
   const range: [number, number] = [to - Math.min(spanMs, recordedMs), to];
   const samples = activity.samples.filter(({ at }) => at >= range[0]);
-  const rate = { samples, range, format: formatCompact, top: 4 };
+  const rate = {
+    samples,
+    range,
+    format: (perSecond: number) => formatCompact(Math.round(10 * perSecond) / 10),
+    top: 4,
+  };
   const latency = { samples, range, format: formatLatency, top: 0.1 };
   const refusals = activity.refusals.reduce((sum, [, count]) => sum + count, 0);
   const stateShare = (samples.at(-1)?.stateBytes ?? 0) / activity.memoryBytesMax;
@@ -115,42 +120,6 @@ function Tables() {
   );
 }
 
-function LatestSnapshot({ snapshotAt, snapshotBytes, snapshotMs, isSnapshotting }: StorageStatus) {
-  if (isSnapshotting) return <>Being written</>;
-  if (snapshotBytes === 0) return <>None yet</>;
-  if (snapshotAt === null) return <>{formatBytes(snapshotBytes)}, from before the start</>;
-  return (
-    <>
-      <Ago at={snapshotAt} />, {formatBytes(snapshotBytes)} in {formatDuration(snapshotMs)}
-    </>
-  );
-}
-
-function Storage({ storage }: { storage: StorageStatus | undefined }) {
-  if (storage === undefined) {
-    return (
-      <Card title="Disk and snapshots">
-        <p class="muted">This server keeps its state in memory only, so a restart loses it.</p>
-      </Card>
-    );
-  }
-  const { freeDiskBytes, meanSyncMs, snapshotFailures } = storage;
-  return (
-    <Card title="Disk and snapshots">
-      <Facts
-        facts={{
-          "Free on disk": freeDiskBytes === null ? "Unknown" : formatBytes(freeDiskBytes),
-          "Mean log sync": meanSyncMs === null ? "None yet" : formatLatency(meanSyncMs),
-          "Log to replay on a restart": formatBytes(storage.replayBytes),
-          "Latest snapshot": <LatestSnapshot {...storage} />,
-          "Failed snapshots": <span class={snapshotFailures > 0 ? "bad" : ""}>{snapshotFailures}</span>,
-          ...(storage.holdsErased && { "Erased data": <span class="warn">Still on disk</span> }),
-        }}
-      />
-    </Card>
-  );
-}
-
 export function Overview() {
   const { activity, nodes, now, startedAt, registryVersion } = useServer();
   const { refusals, storage, connections, cluster } = activity!;
@@ -170,7 +139,7 @@ export function Overview() {
       <Charts activity={activity!} spanMs={SPANS_MS[span]} />
       <div class="thirds">
         {nodes.some(({ kind }) => kind === "table") && <Tables />}
-        {cluster === undefined && <Storage storage={storage} />}
+        {cluster ? <NodeSnapshots {...cluster.snapshots} /> : <Storage storage={storage} />}
         <Card title="Refusals by cause" class="causes">
           {refusals.length === 0 ? (
             <p class="muted">No request has been refused since the start.</p>

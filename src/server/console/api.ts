@@ -49,6 +49,8 @@ export interface ClusterStatus {
     partitions: (Record<"partition" | "offset" | "lag" | "entities" | "bytes", number> & { state: string })[];
   }[];
   unserved: number[];
+  /** This node's latest snapshot of any partition. */
+  snapshots: { bytes: number; seconds: number; failures: number; holdsErased: boolean };
 }
 
 export interface Activity {

@@ -1,8 +1,8 @@
 import type { Store } from "../../storage/store.js";
 import { Access } from "../access.js";
-import { enginesOf } from "../cluster-node.js";
 import { VERSION } from "../command-table.js";
-import type { Activity, Status, StorageStatus } from "./api.js";
+import type { Commands } from "../commands.js";
+import type { Activity, ClusterStatus, Status, StorageStatus } from "./api.js";
 import type { Context } from "./context.js";
 import { historyOf, total } from "./history.js";
 
@@ -22,10 +22,18 @@ function storageOf(store: Store): StorageStatus {
   };
 }
 
+function troubleOf({ engine, database, node }: Commands, cluster?: ClusterStatus): Activity["trouble"] {
+  const refusal = (node ?? database.store)?.refusal;
+  if (refusal !== undefined) return { code: refusal.code, reason: refusal.message };
+  const isFull = cluster?.nodes.some(({ is_full }) => is_full) ?? engine.registry.runtime.heap.isScarce;
+  const reason = "state is at its memory limit, so events that need more are refused";
+  return isFull ? { code: "memory_limit", reason } : undefined;
+}
+
 function activityOf({ commands, connections }: Context, since: number): Activity {
   const { traffic, database, node } = commands;
   const { store, memoryBytesMax } = database;
-  const refusal = (node ?? store)?.refusal;
+  const cluster = node && { ...node.status(), snapshots: node.snapshots };
   return {
     samples: historyOf(commands).samples.filter(({ at }) => at > since),
     events: traffic.events,
@@ -33,16 +41,9 @@ function activityOf({ commands, connections }: Context, since: number): Activity
     refusals: [...traffic.refusals].sort(([, a], [, b]) => b - a),
     connections: connections.open.http.size + connections.open.tcp.size,
     memoryBytesMax,
-    trouble: refusal
-      ? { code: refusal.code, reason: refusal.message }
-      : enginesOf(commands).some(({ registry }) => registry.runtime.heap.isScarce)
-        ? {
-            code: "memory_limit",
-            reason: "state is at its memory limit, so events that need more are refused",
-          }
-        : undefined,
+    trouble: troubleOf(commands, cluster),
     storage: store && storageOf(store),
-    cluster: node?.status(),
+    cluster,
   };
 }
 

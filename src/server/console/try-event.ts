@@ -48,12 +48,12 @@ export async function tryEvent({ commands, access }: Context, event: string, dat
   const targets = targetsOf(commands.engine, event, data);
   const requests = targets.filter(({ key }) => key !== null).map(({ table, key }) => ({ table, key }));
   const get = requests.map(({ table }) => table);
-  // The push goes ahead even if the rows are too large to read.
-  const reading = call(commands, Opcode.BatchGet, { requests, fill: true }, access).catch(() => undefined);
-  // A single server has read them already, so no other event comes in between. A cluster node has only asked.
-  if (commands.node !== undefined) await reading;
-  const ack = (await call(commands, Opcode.Push, { event, data, get, fill: true }, access)) as unknown as Ack;
-  const before = (await reading) as { results: Row[] } | undefined;
+  // Both start before either is awaited, so on a single server no other event comes between them.
+  const [before, ack] = (await Promise.all([
+    // The push goes ahead even if the rows are too large to read.
+    call(commands, Opcode.BatchGet, { requests, fill: true }, access).catch(() => undefined),
+    call(commands, Opcode.Push, { event, data, get, fill: true }, access),
+  ])) as unknown as [{ results: Row[] } | undefined, Ack];
   const { idempotent_replay: isDuplicate, features } = ack;
   if (before === undefined || features === null) return { isDuplicate };
   const effects = targets.map((target) =>
