@@ -55,6 +55,8 @@ export type Inspector = (
 export class Pushes {
   /** While it is set, `push` and `pushBatch` only check their events. A cluster node routes them that way. */
   inspector: Inspector | undefined = undefined;
+  /** Set while bare lists of events are known to be good, having been inspected under this same registry. */
+  areListsChecked = false;
   /** Of the latest push: the sequence number that first brought it if it was a duplicate, else 0. */
   duplicateOf = 0;
   /** Of the latest batch: how many events it had, and how many of those were duplicates. */
@@ -131,8 +133,10 @@ export class Pushes {
         if (!this.isDecoded) this.readBatch(this.seekBody(reader), false, 0);
       } else {
         this.bodyAt = reader.at;
-        this.readBatch(reader, isLines, 0);
-        reader.finish();
+        if (!this.areListsChecked) {
+          this.readBatch(reader, isLines, 0);
+          reader.finish();
+        }
       }
     } catch (error) {
       if (!(error instanceof MalformedError)) throw error;
