@@ -68,8 +68,9 @@ export class BlockReader {
   salt = 0;
   /** The bytes after the file header. */
   size = 0;
+  /** If set, the next read ahead takes just as many bytes, and may put them here. */
+  spare: Uint8Array | undefined = undefined;
   private readonly file: File;
-  private readAheadBytes = READ_AHEAD_BYTES;
   private buffer: Uint8Array = new Uint8Array(0);
   private bufferOffset = 0;
 
@@ -78,13 +79,7 @@ export class BlockReader {
     this.path = path;
   }
 
-  static async open(
-    file: File,
-    path: string,
-    magic: Magic,
-    position: number,
-    readAheadBytes = READ_AHEAD_BYTES,
-  ): Promise<BlockReader> {
+  static async open(file: File, path: string, magic: Magic, position: number): Promise<BlockReader> {
     const header = await file.read(0, FILE_HEADER_BYTES);
     const view = viewOf(header);
     const isWhole =
@@ -99,7 +94,6 @@ export class BlockReader {
     if (view.getFloat64(16, true) !== position)
       throw new DamageError(path, 16, "its name does not match its content");
     const reader = new BlockReader(file, path);
-    reader.readAheadBytes = readAheadBytes;
     reader.salt = view.getUint32(12, true);
     reader.size = (await file.size()) - FILE_HEADER_BYTES;
     return reader;
@@ -108,8 +102,9 @@ export class BlockReader {
   /** At least `length` bytes from `offset`, which must exist. */
   private async bytesAt(offset: number, length: number): Promise<Uint8Array> {
     if (offset < this.bufferOffset || offset + length > this.bufferOffset + this.buffer.length) {
-      const wanted = Math.min(Math.max(length, this.readAheadBytes), this.size - offset);
-      this.buffer = await this.file.read(FILE_HEADER_BYTES + offset, wanted);
+      const wanted = Math.min(Math.max(length, this.spare?.length ?? READ_AHEAD_BYTES), this.size - offset);
+      this.buffer = await this.file.read(FILE_HEADER_BYTES + offset, wanted, this.spare);
+      this.spare = undefined;
       this.bufferOffset = offset;
     }
     return this.buffer.subarray(offset - this.bufferOffset);

@@ -5,8 +5,8 @@ import { dirname, join, resolve } from "node:path";
 
 export interface File {
   size(): Promise<number>;
-  /** Reads up to `length` bytes; fewer only at the file's end. */
-  read(position: number, length: number): Promise<Uint8Array>;
+  /** Reads up to `length` bytes; fewer only at the file's end. It may put them in `spare`, if they fit. */
+  read(position: number, length: number, spare?: Uint8Array): Promise<Uint8Array>;
   write(bytes: Uint8Array, position: number): Promise<void>;
   /** Writes, and syncs those bytes, in one call. Absent where the system has no such call to trust. */
   writeSynced?: File["write"];
@@ -68,8 +68,8 @@ export const localDisk: Disk = {
     const syncing = hasSyncedWrites ? await open(path, constants.O_WRONLY | constants.O_DSYNC) : undefined;
     return {
       size: async () => (await handle.stat()).size,
-      async read(position, length) {
-        const bytes = new Uint8Array(length);
+      async read(position, length, spare) {
+        const bytes = spare !== undefined && spare.length >= length ? spare : new Uint8Array(length);
         let filled = 0;
         for (let count = -1; count !== 0 && filled < length; filled += count) {
           count = (await handle.read(bytes, filled, length - filled, position + filled)).bytesRead;

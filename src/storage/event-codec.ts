@@ -44,13 +44,34 @@ function writeCount(sink: Sink, at: number, count: number): number {
   return at + Count.WideBytes;
 }
 
+/** Text of up to this length is copied in whole words. */
+const SHORT_BYTES = 16;
+/** Smaller buffers hold one event or one unescaped text, and are not worth a view. */
+const VIEWED_BYTES_MIN = 1024;
+let source: Uint8Array = new Uint8Array(0);
+let sourceView = viewOf(source);
+
 function writeValue(sink: Sink, value: Value): void {
   const { kind } = value;
-  if (kind & Kind.Spanned) return writeSpan(sink, value);
-  const at = sink.reserve(9);
+  const at = sink.reserve(1 + SHORT_BYTES);
   const { bytes, view } = sink;
-  const { num } = value;
-  if (kind === Kind.Int && Object.is(num | 0, num)) {
+  const { num, start, end } = value;
+  if (
+    kind === Kind.Text &&
+    value.bytes === source &&
+    end - start <= SHORT_BYTES &&
+    start + SHORT_BYTES <= source.length
+  ) {
+    // No branch on the length (the `retention` benchmark). The next value overwrites what came along.
+    const from = sourceView;
+    bytes[at] = end - start;
+    view.setInt32(at + 1, from.getInt32(start, true), true);
+    view.setInt32(at + 5, from.getInt32(start + 4, true), true);
+    view.setInt32(at + 9, from.getInt32(start + 8, true), true);
+    view.setInt32(at + 13, from.getInt32(start + 12, true), true);
+    sink.at = at + 1 + end - start;
+  } else if (kind & Kind.Spanned) writeSpan(sink, value);
+  else if (kind === Kind.Int && Object.is(num | 0, num)) {
     bytes[at] = Tag.Int32;
     view.setInt32(at + 1, num, true);
     sink.at = at + 5;
@@ -62,6 +83,7 @@ function writeValue(sink: Sink, value: Value): void {
 }
 
 function writeSpan(sink: Sink, { kind, bytes, start, end }: Value): void {
+  if (bytes !== source && bytes.length >= VIEWED_BYTES_MIN) sourceView = viewOf((source = bytes));
   let at = sink.reserve(5 + end - start);
   if (kind === Kind.Text && end - start < Tag.Null) sink.bytes[at++] = end - start;
   else {

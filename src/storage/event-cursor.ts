@@ -1,7 +1,7 @@
 import type { EventRow } from "../engine/feeds.js";
 import type { FieldPlan } from "../pipeline/event.js";
 import { EventReader } from "./event-codec.js";
-import type { Chunk, EventSegment } from "./event-segment.js";
+import { type Chunk, ChunkBuffer, type EventSegment } from "./event-segment.js";
 import { areSameFields, type EventStream, rowOf } from "./event-stream.js";
 
 /** A stored value that every wanted event has, and the index of its field. */
@@ -40,6 +40,7 @@ class StreamCursor {
   private readonly range: CursorRange;
   private segment: EventSegment | undefined = undefined;
   private chunk: Chunk = { blocks: [], next: 0, through: 0, generation: 0 };
+  private readonly buffer = new ChunkBuffer();
   private sieve: Sieve | undefined = undefined;
   private hasHead = false;
 
@@ -88,7 +89,11 @@ class StreamCursor {
 
   async fill(): Promise<void> {
     const segment = this.nextSegment()!;
-    this.chunk = await segment.read(segment === this.segment ? this.chunk.next : 0, this.chunk.generation);
+    this.chunk = await segment.read(
+      segment === this.segment ? this.chunk.next : 0,
+      this.chunk.generation,
+      this.buffer,
+    );
     this.segment = segment;
     this.hasHead = false;
     this.reader.reset(NO_BYTES);

@@ -43,8 +43,19 @@ export interface Chunk {
 }
 
 const BLOCK_BYTES = 128 << 10;
-const CHUNK_BYTES = 768 << 10;
+const CHUNK_BYTES = 1 << 20;
 const REMEDY = "Restore a backup; or, to give up the retained events in it, remove the file and restart";
+
+/** Memory that one chunk after another is read into, which costs far less than fresh memory does. */
+export class ChunkBuffer {
+  private bytes = new Uint8Array(0);
+
+  /** Room for a chunk of a file with this many bytes left. */
+  take(leftBytes: number): Uint8Array {
+    const size = Math.min(leftBytes, CHUNK_BYTES + 2 * BLOCK_BYTES);
+    return this.bytes.length >= size ? this.bytes : (this.bytes = new Uint8Array(size));
+  }
+}
 
 export class EventSegment {
   readonly id: number;
@@ -163,12 +174,14 @@ export class EventSegment {
   }
 
   /** Some blocks from `offset` on; from the start, if the segment has changed since `generation`. */
-  read(offset: number, generation: number): Promise<Chunk> {
+  read(offset: number, generation: number, buffer: ChunkBuffer): Promise<Chunk> {
     return this.inTurn(async () => {
       if (generation !== this.generation) offset = 0;
       const isWhollyWritten = this.isSealed && this.unwrittenBytes === 0;
       const fileEnd = isWhollyWritten ? Infinity : this.bytes - this.unwrittenBytes;
-      return offset < fileEnd && !this.isRemoved ? this.readFile(offset, fileEnd) : this.readMemory(offset);
+      return offset < fileEnd && !this.isRemoved
+        ? this.readFile(offset, fileEnd, buffer)
+        : this.readMemory(offset);
     });
   }
 
@@ -185,13 +198,14 @@ export class EventSegment {
     return { blocks, next, through: this.lastOrdinal, generation };
   }
 
-  private readFile(offset: number, fileEnd: number): Promise<Chunk> {
+  private readFile(offset: number, fileEnd: number, buffer: ChunkBuffer): Promise<Chunk> {
     const path = this.files!.path(this.id);
     const opening = this.files!.disk.open(path, "read").catch((error: NodeJS.ErrnoException) => {
       throw error.code === "ENOENT" ? new DamageError(path, 0, "the file is missing", REMEDY) : error;
     });
     return withFile(opening, async (file) => {
-      const reader = await BlockReader.open(file, path, "FRESHEVT", this.id, CHUNK_BYTES + 2 * BLOCK_BYTES);
+      const reader = await BlockReader.open(file, path, "FRESHEVT", this.id);
+      reader.spare = buffer.take(reader.size - offset);
       const chunk: Chunk = { blocks: [], next: offset, through: 0, generation: this.generation };
       while (chunk.next < Math.min(fileEnd, offset + CHUNK_BYTES)) {
         const block = await reader.blockAt(chunk.next);
@@ -207,10 +221,11 @@ export class EventSegment {
     });
   }
 
-  /** Every block of a sealed segment that nobody else is replacing. */
+  /** Every block of a sealed segment that nobody else is replacing. Each lasts until the next. */
   async *blocks(): AsyncGenerator<Uint8Array> {
+    const buffer = new ChunkBuffer();
     for (let chunk = { next: 0, through: 0 } as Chunk; chunk.through === 0;) {
-      chunk = await this.read(chunk.next, this.generation);
+      chunk = await this.read(chunk.next, this.generation, buffer);
       yield* chunk.blocks;
     }
   }

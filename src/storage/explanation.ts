@@ -33,8 +33,9 @@ export interface Question {
 interface Shown {
   time: number;
   row: EventRow;
-  /** The stored values lie between `start` and `end`. */
-  bytes: Uint8Array;
+  /** Its stored values; until they are copied, they lie between `start` and `end` of `block`. */
+  values: Uint8Array | undefined;
+  block: Uint8Array | undefined;
   start: number;
   end: number;
 }
@@ -103,20 +104,20 @@ export class Explanation {
   private note({ time, row, reader: { bytes, start, end } }: EventCursor): void {
     this.count++;
     this.passTo(time);
-    this.shown.push({ time, row, bytes, start, end });
+    this.shown.push({ time, row, values: undefined, block: bytes, start, end });
   }
 
-  /** Copies out the events that may be shown, so that they keep no block in memory. */
+  /** Copies out the events that may be shown, before the cursor reads over them. */
   private keepLatest(): void {
-    const kept: Shown[] = [];
-    let size = 0;
-    while (kept.length < this.question.limit && this.shown.length > 0) {
-      const { bytes, start, end, ...event } = this.shown.pop()!;
-      if ((size += end - start) > SHOWN_BYTES_MAX) break;
-      const own = bytes.length === end - start ? bytes : bytes.slice(start, end);
-      kept.push({ ...event, bytes: own, start: 0, end: own.length });
+    const { shown } = this;
+    let first = shown.length;
+    for (let size = 0; first > Math.max(0, shown.length - this.question.limit); first--) {
+      const event = shown[first - 1];
+      if ((size += event.end - event.start) > SHOWN_BYTES_MAX) break;
+      event.values ??= event.block!.slice(event.start, event.end);
+      event.block = undefined;
     }
-    this.shown = kept.reverse();
+    shown.splice(0, first);
   }
 
   /** The features that may depend on events that are missing. */
@@ -166,9 +167,9 @@ export class Explanation {
     member("events");
     out.beginList();
     const fedBy = this.fedFinder();
-    for (const { time, row, bytes } of this.shown.toReversed()) {
+    for (const { time, row, values } of this.shown.toReversed()) {
       if (sink.at > REPLY_BYTES_MAX) break;
-      new EventReader().reset(bytes).decode(row.values);
+      new EventReader().reset(values!).decode(row.values);
       out.beginMap();
       member("time", time);
       member("fields");
