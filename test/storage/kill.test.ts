@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { Random } from "../model/index.js";
+import { Random, times } from "../model/index.js";
 import { BUSY_STORAGE, LOAD_NODES, startLoad, verifyLoad } from "./load.js";
-import { filesIn, newDirectory, serve, spawnServer } from "./servers.js";
+import { filesIn, newDirectory, serve, spawnServer, table } from "./servers.js";
 
 const KILLS = Number(process.env.FRESHET_TEST_KILLS ?? 3);
 
@@ -12,13 +12,23 @@ test(`${KILLS} kills under load lose no acknowledged event`, { timeout: KILLS * 
   let server = await spawnServer(dataDir, BUSY_STORAGE);
   await server.register(LOAD_NODES);
   let counts;
-  let killsInSnapshots = 0;
+  let [killsInSnapshots, backfills] = [0, 0];
   for (let kill = 0; kill < KILLS; kill++) {
     const load = startLoad(server, counts);
     await expect
       .poll(() => load.acked[0], { interval: 5, timeout: 10_000 })
       .toBeGreaterThan(counts?.[0] ?? 0);
     await sleep(random.int(0, 300));
+    // Whether or not its backfill survives the kill, this table must never have a part of the events.
+    const recount = table("Recount", ["lane"], { [`count_${kill}`]: { op: "count" } });
+    const backfill = server.post("/register", {
+      nodes: [recount],
+      partial: true,
+      force: true,
+      backfill: true,
+    });
+    const isAcked = backfill.then(Boolean, () => false);
+    await Promise.race([isAcked, sleep(random.pick([0, 10, 100, 5000]))]);
     if (random.chance(0.5)) {
       server.post("/snapshot").catch(() => {});
       await sleep(random.int(2, 25));
@@ -31,9 +41,17 @@ test(`${KILLS} kills under load lose no acknowledged event`, { timeout: KILLS * 
       args: ["--ack", random.pick(["synced", "written"])],
     });
     counts = await verifyLoad(server, load);
+    const requests = times(counts.length, (key) => ({ table: "Recount", key }));
+    const { results } = await server.post("/batch_get", { requests });
+    const hasSurvived = `count_${kill}` in results[0];
+    expect(hasSurvived || !(await isAcked)).toBe(true);
+    if (backfills > 0 || hasSurvived) expect(results.flatMap(Object.values)).toEqual(counts);
+    backfills += Number(hasSurvived);
   }
   if (process.env.FRESHET_TEST_KILLS)
-    console.log(`${counts[0] + counts[1]} events; ${killsInSnapshots} kills came during a snapshot`);
+    console.log(
+      `${counts[0] + counts[1]} events; ${killsInSnapshots} kills came during a snapshot; ${backfills} backfills survived`,
+    );
 });
 
 test("a second server is refused until the first is killed, and then has the original arrival times", async () => {

@@ -10,7 +10,12 @@ import { table } from "./servers.js";
 const [LANES, DEPTH, SLOTS] = [2, 64, 500];
 
 export const LOAD_NODES = [
-  { kind: "event", name: "Payment", schema: { fields: { lane: "i64", slot: "i64", n: "i64" } } },
+  {
+    kind: "event",
+    name: "Payment",
+    schema: { fields: { lane: "i64", slot: "i64", n: "i64" } },
+    keep_events_for: "1d",
+  },
   table("Lane", ["lane"], {
     count: { op: "count" },
     sum: { op: "sum", params: { field: "n" } },
@@ -41,13 +46,16 @@ export function startLoad(server, from = times(LANES, () => 0)) {
   return { sent, acked, ended, stop };
 }
 
-/** Checks that each lane holds its first events, once each, and all that were acknowledged. Returns the counts. */
+/** Checks that each lane holds its first events, once each, and all that were acknowledged, in its features and
+ * among the retained events. Returns the counts. */
 export function verifyLoad(server, { acked, sent }) {
   const verifyLane = async (lane) => {
     const { count = 0, sum = 0, last = 0 } = await server.post("/get", { table: "Lane", key: lane });
     expect(count).toBeGreaterThanOrEqual(acked[lane]);
     expect(count).toBeLessThanOrEqual(sent[lane]);
     expect({ sum, last }).toEqual({ sum: (count * (count + 1)) / 2, last: count });
+    const { features, event_count } = await server.post("/explain", { table: "Lane", key: lane, limit: 0 });
+    expect({ ...features, event_count }).toEqual({ count, sum, last, event_count: count });
     const requests = times(SLOTS, (i) => ({ table: "Slot", key: [lane, (i + 1) % SLOTS] }));
     const { results } = await server.post("/batch_get", { requests });
     expect(results.map(({ hits = 0 }) => hits)).toEqual(
