@@ -57,6 +57,16 @@ test("a history with overlaps, unknown outcomes and a late table passes", () => 
   expect(check(goodHistory())).toEqual([]);
 });
 
+test("tries that partitions judged apart may each be new, but must still count once and never be lost", () => {
+  const history = goodHistory();
+  Object.assign(history.pushes[0], { mayBeSplit: true, freshAcks: 2 });
+  endWith("Late/a", [7, 1])(history);
+  expect(check(history)).toEqual([]);
+  endWith("Shop/x", [2, 3, 6, 7])(history);
+  endWith("Late/a", [1, 7, 1])(history);
+  expect(check(history).map(({ kind }) => kind)).toEqual(["lost", "counted twice"]);
+});
+
 test.each([
   ["lost", "an acked push is missing under one key", endWith("Shop/x", [1, 2, 6, 7])],
   ["lost", "an entity is missing altogether", endWith("Late/a", undefined)],

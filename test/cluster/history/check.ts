@@ -18,6 +18,11 @@ export interface Push extends Span {
   outcome: "acked" | "refused" | "unknown";
   /** How many of its acks said that it was new. */
   freshAcks: number;
+  /**
+   * Whether it has a dedupe id in a cluster of several partitions. Each partition then judges its tries alone, so
+   * each entity may have it from another try, and a late try may bring it to a table that was born since its ack.
+   */
+  mayBeSplit?: boolean;
 }
 
 export interface Read extends Span {
@@ -48,8 +53,8 @@ const ALWAYS: Span = { start: -Infinity, end: -Infinity };
 
 export function check({ pushes, reads, births, finals }: History): Anomaly[] {
   const anomalies: Anomaly[] = [];
-  for (const { n, freshAcks } of pushes) {
-    if (freshAcks > 1) anomalies.push({ kind: "acked as new twice", detail: `push ${n}` });
+  for (const { n, freshAcks, mayBeSplit } of pushes) {
+    if (freshAcks > 1 && !mayBeSplit) anomalies.push({ kind: "acked as new twice", detail: `push ${n}` });
   }
   const pushesTo = groupBy(pushes, (push) => push.entities);
   const readsOf = groupBy(reads, (read) => [read.entity]);
@@ -62,9 +67,10 @@ export function check({ pushes, reads, births, finals }: History): Anomaly[] {
       if (other.join() !== list.join()) report("replicas disagree", `${nodes[0]} and ${nodes[at + 1]}`);
     });
     const byNumber = new Map((pushesTo.get(entity) ?? []).map((push) => [push.n, push]));
-    checkMembers(list, byNumber, births[entity.split("/")[0]] ?? ALWAYS, report);
-    checkContents(list, readsOf.get(entity) ?? [], report);
-    checkOrder(list, byNumber, readsOf.get(entity) ?? [], report);
+    const birth = births[entity.split("/")[0]] ?? ALWAYS;
+    checkMembers(list, byNumber, birth, report);
+    checkContents(list, byNumber, readsOf.get(entity) ?? [], report);
+    checkOrder(list, byNumber, birth, readsOf.get(entity) ?? [], report);
   }
   return anomalies;
 }
@@ -80,6 +86,11 @@ function groupBy<Item>(items: Item[], keysOf: (item: Item) => string[]): Map<str
   return groups;
 }
 
+/** By when a push has had all the effect that it will have on a table. One with no ack may take effect at any time. */
+function settledAt({ outcome, mayBeSplit, start, end }: Push, birth: Span): number {
+  return outcome !== "acked" || (mayBeSplit && start <= birth.end) ? Infinity : end;
+}
+
 /** The list has each acknowledged push once, each unknown one at most once, and nothing else. */
 function checkMembers(list: number[], pushes: Map<number, Push>, birth: Span, report: Report): void {
   const members = new Set<number>();
@@ -88,7 +99,7 @@ function checkMembers(list: number[], pushes: Map<number, Push>, birth: Span, re
     if (members.has(n)) report("counted twice", `push ${n}`);
     else if (push === undefined) report("never pushed", `push ${n}`);
     else if (push.outcome === "refused") report("refused but applied", `push ${n}`);
-    else if (push.outcome === "acked" && push.end < birth.start) report("older than its table", `push ${n}`);
+    else if (settledAt(push, birth) < birth.start) report("older than its table", `push ${n}`);
     members.add(n);
   }
   for (const { n, outcome, start } of pushes.values()) {
@@ -97,12 +108,13 @@ function checkMembers(list: number[], pushes: Map<number, Push>, birth: Span, re
 }
 
 /** Each read is a beginning of the list. */
-function checkContents(list: number[], reads: Read[], report: Report): void {
+function checkContents(list: number[], pushes: Map<number, Push>, reads: Read[], report: Report): void {
   for (const { count, tail, of, start } of reads) {
     const expected = list.slice(Math.max(0, count - Math.max(tail.length, 1)), count);
     if (count > list.length || tail.join() !== expected.join()) {
       report("read diverges", `at ${start}, ${count} events ending in [${tail.join()}]`);
-    } else if (of !== undefined && tail.at(-1) !== of) report("push-and-read not atomic", `push ${of}`);
+    } else if (of !== undefined && !pushes.get(of)?.mayBeSplit && tail.at(-1) !== of)
+      report("push-and-read not atomic", `push ${of}`);
   }
 }
 
@@ -110,7 +122,13 @@ function checkContents(list: number[], reads: Read[], report: Report): void {
  * Linearizability. The list fixes the order of all calls: the push at index i has rank 2i + 1, and a read of
  * c events has rank 2c. No call may then start after one of higher rank has ended.
  */
-function checkOrder(list: number[], pushes: Map<number, Push>, reads: Read[], report: Report): void {
+function checkOrder(
+  list: number[],
+  pushes: Map<number, Push>,
+  birth: Span,
+  reads: Read[],
+  report: Report,
+): void {
   const calls = reads.map(({ start, end, count }) => ({
     start,
     end,
@@ -120,8 +138,7 @@ function checkOrder(list: number[], pushes: Map<number, Push>, reads: Read[], re
   list.forEach((n, index) => {
     const push = pushes.get(n);
     if (push === undefined) return;
-    // A push with no ack may take effect at any later time.
-    const end = push.outcome === "acked" ? push.end : Infinity;
+    const end = settledAt(push, birth);
     calls.push({ start: push.start, end, rank: 2 * index + 1, name: `push ${n}, number ${index + 1}` });
   });
   const ended = calls.toSorted((a, b) => a.end - b.end);

@@ -20,11 +20,14 @@ export class Recorder {
   readonly history: History = { pushes: [], reads: [], births: {}, finals: {} };
   /** Each call that failed, under the name of its client. */
   readonly failures: { client: string; error: bv.FreshetError }[] = [];
-  /** The longest that a call of each client took. */
-  readonly longestMs: Record<string, number> = {};
+  /** The longest that a call has taken. */
+  longestMs = 0;
   private readonly tables = ["User", "Shop", "Everything"];
-  private readonly loops: Promise<void>[] = [];
+  private readonly loops = new Set<{ steps: number; done: Promise<void> }>();
   private isRunning = true;
+  private latestAcked = { user: "u0", shop: "s0" };
+
+  constructor(private readonly isPartitioned = false) {}
 
   get ackedCount(): number {
     return this.history.pushes.filter((push) => push.outcome === "acked").length;
@@ -42,7 +45,7 @@ export class Recorder {
 
   /** Pushes what nobody may send twice. */
   pushWithoutIds(client: string, app: bv.App): void {
-    this.loop(() => this.push(client, app, this.newSale({ hasId: false })));
+    this.loop(() => this.push(client, app, this.newSale({ hasId: false }), { reads: below(2) === 0 }));
   }
 
   /** Sends each event to two nodes at once, tries others until one acks, and then reads it from any. */
@@ -69,9 +72,18 @@ export class Recorder {
     this.tables.push("Visit");
   }
 
+  /** Resolves once every client has gone round its loop this many more times. */
+  async eachMakes(steps: number): Promise<void> {
+    for (const loop of this.loops) loop.steps = 0;
+    while ([...this.loops].some((loop) => loop.steps < steps)) await setTimeout(PACE_MS);
+  }
+
+  /** Ends the clients that there are. Others may be added afterwards. */
   async stop(): Promise<void> {
     this.isRunning = false;
-    await Promise.all(this.loops);
+    await Promise.all([...this.loops].map((loop) => loop.done));
+    this.loops.clear();
+    this.isRunning = true;
   }
 
   /** Every entity that was pushed to, of the tables that exist, as a table and a key. */
@@ -92,13 +104,13 @@ export class Recorder {
     return rows;
   }
 
-  private latestAcked = { user: "u0", shop: "s0" };
-
   private loop(step: () => Promise<void>): void {
+    const loop = { steps: 0, done: Promise.resolve() };
     const run = async () => {
-      while (this.isRunning) await step().then(() => setTimeout(below(2 * PACE_MS)));
+      for (; this.isRunning; loop.steps++) await step().then(() => setTimeout(below(2 * PACE_MS)));
     };
-    this.loops.push(run());
+    loop.done = run();
+    this.loops.add(loop);
   }
 
   private newSale({ hasId }) {
@@ -116,6 +128,7 @@ export class Recorder {
       end: Infinity,
       outcome: "refused",
       freshAcks: 0,
+      mayBeSplit: hasId && this.isPartitioned,
     };
     this.history.pushes.push(push);
     return { body, push };
@@ -138,7 +151,7 @@ export class Recorder {
         if (push.outcome === "refused" && mayHaveApplied(error)) push.outcome = "unknown";
       return undefined;
     } finally {
-      this.longestMs[client] = Math.max(this.longestMs[client] ?? 0, now() - start);
+      this.longestMs = Math.max(this.longestMs, now() - start);
     }
   }
 
