@@ -7,7 +7,7 @@ import { eventsOf, EventStore } from "./event-store.js";
 import type { Waiter } from "./log.js";
 import { newEngine } from "./recovery.js";
 import { steadyClock } from "./steady-clock.js";
-import { Store, type StoreOptions } from "./store.js";
+import { PURGE_DELAY_MS, Store, type StoreOptions } from "./store.js";
 
 export interface DatabaseOptions extends StoreOptions {
   /** Without them nothing is stored. */
@@ -46,6 +46,7 @@ export class Database {
   private readonly clock: () => number;
   private timers: NodeJS.Timeout[] = [];
   private isPurging = false;
+  private purgedAt = -Infinity;
   private closing: Promise<void> | undefined = undefined;
   private unmeasuredBytes = Infinity;
   /** Commands that were applied and lie next to each other, to be copied into the log together. */
@@ -74,7 +75,7 @@ export class Database {
       options,
       store,
     );
-    database.startChores();
+    database.startChores(options);
     return database;
   }
 
@@ -172,14 +173,17 @@ export class Database {
   }
 
   /** What a store does with each snapshot, for events that are retained in memory. */
-  private async purgeMemory(events: EventStore): Promise<void> {
+  private async purgeMemory(events: EventStore, delayMs: number): Promise<void> {
     this.isPurging = true;
-    if (events.holdsErased) await events.checkpoint()();
+    if (events.holdsErased && performance.now() >= this.purgedAt + delayMs) {
+      await events.checkpoint()();
+      this.purgedAt = performance.now();
+    }
     await events.removeRetired();
     this.isPurging = false;
   }
 
-  private startChores(): void {
+  private startChores({ purgeDelayMs = PURGE_DELAY_MS }: StoreOptions): void {
     const sweep = () => {
       const deadline = performance.now() + SWEEP_SLICE_MS;
       let hasMore = this.sweep();
@@ -191,7 +195,7 @@ export class Database {
       this.measureMemory();
       for (const { registers } of this.engine.registry.sources.values()) registers.letGo();
       if (this.store !== undefined) void this.store.maintain();
-      else if (!this.isPurging) void this.purgeMemory(this.events!);
+      else if (!this.isPurging) void this.purgeMemory(this.events!, purgeDelayMs);
     };
     this.timers = [
       setTimeout(sweep, CHORE_INTERVAL_MS).unref(),

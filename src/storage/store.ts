@@ -25,6 +25,7 @@ export interface StoreOptions {
 
 /** Waiting for this many times a snapshot's size of log keeps snapshots a small share of the work. */
 const LOG_BYTES_PER_SNAPSHOT_BYTE = 3;
+export const PURGE_DELAY_MS = 60_000;
 const RETRY_MS = 10_000;
 const DISK_HEADROOM_BYTES = 16 << 20;
 const UNWRITTEN_BYTES_MAX = 256 << 20;
@@ -229,7 +230,7 @@ export class Store {
   }
 
   private get purgeDelayMs(): number {
-    return this.options.purgeDelayMs ?? 60_000;
+    return this.options.purgeDelayMs ?? PURGE_DELAY_MS;
   }
 
   private async removeBefore(position: number): Promise<void> {

@@ -29,6 +29,16 @@ test.for(FOLDERS)("%s opens, and reads as it did when it was written", async (fo
   expect(client.push("Payment", retry)).toMatchObject({ idempotent_replay: true });
 });
 
+test("retained events and a backfill's switch read as they did when they were written", async () => {
+  const expected = readDocument(new JsonReader().reset(readFileSync(pathIn("events-1", "expected.json"))));
+  const dataDir = newDirectory();
+  cpSync(pathIn("events-1", "data"), dataDir, { recursive: true });
+  const client = await Client.open(dataDir, expected.at);
+  onTestFinished(() => client.database.close());
+  expect(await client.explain("All", "")).toEqual(expected);
+  expect(expected).toMatchObject({ event_count: 45, served: expected.features });
+});
+
 test("between them, the committed snapshots hold every kind of state", async () => {
   const kinds = new Set();
   for (const folder of FOLDERS) {

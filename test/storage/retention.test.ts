@@ -128,6 +128,20 @@ test("a damaged file fails whatever reads it and nothing else, and the way out w
   expect(await explain(mended, "u1")).toMatchObject({ event_count: 2, complete: false });
 });
 
+test("recovery from an earlier snapshot has each event once, and a backfill that followed it", async () => {
+  const dataDir = await retainedDirectory();
+  const server = await serve(dataDir);
+  await server.post("/register", { nodes: [{ ...PAYER, name: "Again" }], partial: true, backfill: true });
+  await server.push("u1");
+  await server.post("/snapshot");
+  await server.close();
+  flipByte(filesIn(dataDir, ".snapshot")[1], 70);
+  const recovered = await serve(dataDir);
+  expect(recovered.reports.map(({ kind }) => kind)).toContain("snapshot.damaged");
+  const explained = await recovered.post("/explain", { table: "Again", key: "u1" });
+  expect(explained).toMatchObject({ event_count: 4, served: { count: 4 }, complete: true });
+});
+
 test("damage does not keep an erasure from leaving the disk", async () => {
   const dataDir = await retainedDirectory();
   flipByte(filesIn(dataDir, ".events")[0], 40);
