@@ -11,6 +11,7 @@ export function erase(
     const { erased, tables } = await server.erase(column, value);
     if (options.json) return console.log(toJson({ erased, tables }));
     const counts = Object.entries(tables).map(([table, count]) => `${count} from ${printable(table)}`);
-    console.log(`Erased ${countOf(erased, "row")}: ${counts.join(", ")}.`);
+    const where = counts.length > 0 ? counts.join(", ") : "only retained events have that column";
+    console.log(`Erased ${countOf(erased, "row")}: ${where}.`);
   });
 }
