@@ -93,7 +93,8 @@ export class Heap {
   }
 
   bytesOf(pointer: number): number {
-    return this.pageOf(pointer).blockSlots * 8;
+    // Callers read the pointer from a slot, and a double would make V8 recompile `pageOf` for the worse.
+    return this.pageOf(pointer | 0).blockSlots * 8;
   }
 
   /** A block of at least `slots`, with whatever it held before. */
