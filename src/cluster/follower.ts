@@ -1,9 +1,9 @@
 /** Reads one Kafka partition in order, and knows how fresh what it has read is. */
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { notReady } from "./errors.js";
 import { KafkaError } from "./kafka/link.js";
 import type { LogRecord, Topic } from "./kafka/topic.js";
 import { Progress } from "./progress.js";
+import { endOfTurn } from "./turns.js";
 
 /** Kafka no longer holds the next record. */
 export class GapError extends Error {}
@@ -38,9 +38,15 @@ export class Follower {
    */
   async follow(apply: (record: LogRecord) => Promise<unknown> | void): Promise<void> {
     try {
-      while (!this.isStopped) {
-        for (const record of await this.fetch()) {
-          if (record.offset !== this.next) throw this.gap();
+      for (let coming = this.fetch(this.next); !this.isStopped;) {
+        const records = await coming;
+        if (records instanceof Error) throw records;
+        if (this.isStopped) return;
+        coming = this.fetch(this.next + records.length);
+        // The broker gets on with the next answer while this one is applied.
+        if (records.length > 0) await endOfTurn();
+        for (const record of records) {
+          if (record.offset !== this.next) throw this.gap(this.next);
           for (let wait; !this.isStopped && (wait = apply(record)) !== undefined;) await wait;
           if (this.isStopped) return;
           this.next++;
@@ -52,22 +58,23 @@ export class Follower {
     }
   }
 
-  private async fetch(): Promise<LogRecord[]> {
+  /** It gives an error rather than rejecting, since nobody may be waiting yet. */
+  private async fetch(offset: number): Promise<LogRecord[] | Error> {
     try {
-      const { records, end } = await this.topic.fetch(this.partition, this.next);
+      const { records, end } = await this.topic.fetch(this.partition, offset);
       this.end = Math.max(this.end, end);
       return records;
     } catch (error) {
-      if (!(error instanceof KafkaError)) throw error;
-      if (error.code === "OFFSET_OUT_OF_RANGE") throw this.gap();
+      if (!(error instanceof KafkaError)) return error as Error;
+      if (error.code === "OFFSET_OUT_OF_RANGE") return this.gap(offset);
       await this.topic.brokers.backOff();
       return [];
     }
   }
 
-  private gap(): GapError {
+  private gap(offset: number): GapError {
     return new GapError(
-      `Kafka does not hold offset ${this.next} of ${this.topic.name}, partition ${this.partition}`,
+      `Kafka does not hold offset ${offset} of ${this.topic.name}, partition ${this.partition}`,
     );
   }
 
@@ -86,7 +93,7 @@ export class Follower {
   private async ask(): Promise<void> {
     this.isAsking = true;
     while (this.askedAt < this.wantedAt && !this.isStopped) {
-      await nextTurn();
+      await endOfTurn();
       const askedAt = performance.now();
       try {
         const end = await this.topic.endOffset(this.partition);

@@ -138,6 +138,7 @@ class Node implements JoinedNode {
     for (const { follower } of [catalog, ...this.holdings.replicas]) follower.probe(moment);
     this.holdings.maintain();
     verdicts.forgetOld();
+    for (const { registers } of catalog.engine.registry.sources.values()) registers.letGo();
     const { refusal } = this;
     if (!this.hasStarted || this.isDraining || this.wasReady === (refusal === undefined)) return;
     this.wasReady = refusal === undefined;

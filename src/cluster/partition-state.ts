@@ -89,6 +89,7 @@ export class PartitionState {
         engine.apply(frame, 0, frame.length);
       this.keepOwnKeys();
     }
+    engine.pushes.areListsChecked = record.version === engine.version;
     const run = () => this.run(WRITER, record.frames, ACK_LEFT_OUT);
     const isOlder = record.version < engine.version && layout.partitionCount > 1;
     const replies = isOlder ? this.asOf(record.version, run) : run();
@@ -116,8 +117,10 @@ export class PartitionState {
       const keys = [...new Set(source.tables.map(({ key }) => key))];
       const evaluate = () => {
         glue.evaluate();
-        for (const key of keys)
+        for (let index = 0; index < keys.length; index++) {
+          const key = keys[index];
           if (key.length >= 0 && partitionOf(key, partitionCount) !== partition) key.length = -1;
+        }
       };
       source.glue = { ...glue, evaluate };
     }
@@ -152,10 +155,10 @@ export class PartitionState {
   private glueAsOf(version: number, { tables, registers, glue }: Source): Glue {
     const { engine, layout } = this;
     const { births } = layout.changes[engine.version - 1];
-    const older = tables.flatMap(({ plan, entities, blocks }) => {
+    const older = tables.flatMap(({ plan, key, entities, blocks }) => {
       const isOld = (feature: string) => births.get(plan.name)!.get(feature)! <= version;
       const kept = blocks.filter(({ states }) => states.some(({ features }) => features.some(isOld)));
-      return kept.length === 0 ? [] : ({ plan, entities, blocks: kept } as Table);
+      return kept.length === 0 ? [] : ({ plan, key, entities, blocks: kept } as Table);
     });
     const narrow = generateGlue(older, registers, engine.registry.runtime.heap);
     const evaluate = () => {
@@ -200,6 +203,7 @@ export class PartitionState {
     const { pushes, sequence } = engine;
     const { heap } = engine.registry.runtime;
     pushes.inspector = () => {};
+    pushes.areListsChecked = false;
     pushes.readBack.isAllowed = heap.isScarce = true;
     heap.mayReuse = false;
     try {

@@ -1,16 +1,16 @@
 /** Which partition an entity lives in. Snapshots and the log depend on it, so it is part of the data format. */
 import { FreshetError, quote } from "../core/errors.js";
-import { hashValue } from "../core/hash.js";
+import { mix32 } from "../core/hash.js";
 import { Value } from "../core/value.js";
 import { Key, KeyForm } from "../memory/key.js";
 
-const text = new Value();
-
 /** It goes by the key alone, so tables that share a key share its partition. */
-export function partitionOf(key: Key, partitionCount: number): number {
-  key.span(text);
-  hashValue(text);
-  return (text.hash >>> 0) % partitionCount;
+export function partitionOf({ words, length }: Key, partitionCount: number): number {
+  let hash = 0;
+  // A finished key fills whole blocks, the last of which says how long it is.
+  for (let word = 0, end = ((length >> 4) + 1) * KeyForm.BlockWords; word < end; word++)
+    hash = mix32(hash ^ words[word]);
+  return (hash >>> 1) % partitionCount;
 }
 
 /** The same, for a key's parts as text. A global table's key has none. */
@@ -21,6 +21,7 @@ export function partitionOfKey(parts: string[], partitionCount: number): number 
     if (index > 0) key.addSeparator();
     key.add(Value.of(part));
   }
+  key.finish();
   return partitionOf(key, partitionCount);
 }
 

@@ -55,7 +55,7 @@ function duplicatesIn({ parts, batch }: RoutedPush): number {
 export function writeAck(sink: Sink, push: RoutedPush): number {
   const { opcode, parts, batch, rows } = push;
   if (batch === undefined && (rows === undefined || parts.length === 1)) {
-    const news = push.hasDedupe ? parts.find(({ isReplay }) => !isReplay) : parts[0];
+    const news = push.mayBeDuplicate ? parts.find(({ isReplay }) => !isReplay) : parts[0];
     (news ?? parts[0]).copyReply(sink);
     return news === undefined ? 0 : 1;
   }

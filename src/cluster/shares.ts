@@ -20,14 +20,15 @@ export interface Outbox {
 /** The frames of a run that go to one partition, and then what came of them. */
 export class Share {
   readonly partition: number;
-  readonly sink = new Sink();
+  readonly sink: Sink;
   count = 0;
   failure: FreshetError | undefined = undefined;
   bytes!: Buffer;
   /** Where each reply starts in `bytes`, and where the last ends. */
   readonly starts: number[] = [];
 
-  constructor(partition: number) {
+  constructor(partition: number, capacity?: number) {
+    this.sink = new Sink(capacity);
     this.partition = partition;
   }
 
@@ -98,17 +99,24 @@ export class Part {
 export class Shares {
   private readonly byPartition = new Map<number, Share>();
 
+  private readonly capacity: number;
+
+  /** Each share starts with room for `capacity` bytes. */
+  constructor(capacity = 1024) {
+    this.capacity = capacity;
+  }
+
   get all(): Share[] {
     return [...this.byPartition.values()];
   }
 
-  has(partition: number): boolean {
-    return this.byPartition.has(partition);
+  bytesFor(partition: number): number {
+    return this.byPartition.get(partition)?.sink.at ?? 0;
   }
 
   of(partition: number): Share {
     let share = this.byPartition.get(partition);
-    if (share === undefined) this.byPartition.set(partition, (share = new Share(partition)));
+    if (share === undefined) this.byPartition.set(partition, (share = new Share(partition, this.capacity)));
     return share;
   }
 }

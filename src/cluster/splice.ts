@@ -45,31 +45,21 @@ export function itemsOf(list: Uint8Array, format = Format.Json): Uint8Array[] {
   return items;
 }
 
-const writerTo = (sink: Sink, format: Format) =>
+export const writerTo = (sink: Sink, format: Format) =>
   (format === Format.Json ? new JsonWriter(sink) : new MsgpackWriter(sink)).begin();
 
-const COMMA = 0x2c;
+export const COMMA = 0x2c;
 const COLON = 0x3a;
-
-/** Writes a list of `count` items, each of which `writeItem` appends. */
-export function writeList(
-  sink: Sink,
-  format: Format,
-  count: number,
-  writeItem: (index: number) => void,
-): void {
-  const out = writerTo(sink, format);
-  out.beginList(count);
-  for (let index = 0; index < count; index++) {
-    if (index > 0 && format === Format.Json) sink.byte(COMMA);
-    writeItem(index);
-  }
-  out.endList();
-}
 
 export function listOf(items: Uint8Array[], format = Format.Json): Uint8Array {
   const sink = new Sink();
-  writeList(sink, format, items.length, (index) => sink.append(items[index]));
+  const out = writerTo(sink, format);
+  out.beginList(items.length);
+  for (const [index, item] of items.entries()) {
+    if (index > 0 && format === Format.Json) sink.byte(COMMA);
+    sink.append(item);
+  }
+  out.endList();
   return sink.written();
 }
 

@@ -1,10 +1,10 @@
 /** Appends frames to one Kafka partition, in order. Whatever comes while one record is on its way shares the next. */
 import { randomBytes } from "node:crypto";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { notReady, unknownOutcome } from "./errors.js";
 import type { KafkaError } from "./kafka/link.js";
 import type { Topic } from "./kafka/topic.js";
 import { encodeRecord, recordId } from "./record.js";
+import { endOfTurn } from "./turns.js";
 
 export interface Committed {
   id: string;
@@ -53,7 +53,7 @@ export class Writer {
 
   private async drain(): Promise<void> {
     this.isWriting = true;
-    await nextTurn();
+    await endOfTurn();
     while (this.queue.length > 0) {
       const entries = this.takeRecord();
       try {

@@ -1,11 +1,12 @@
 /** One connection to one broker, opened when it is needed and dropped at the first sign of trouble. */
-import { setImmediate as nextTurn } from "node:timers/promises";
 import {
+  AuthenticationError,
   Connection,
   type ConnectionOptions,
   protocolErrorsCodesById,
   ResponseError,
 } from "@platformatic/kafka";
+import { endOfTask } from "../turns.js";
 
 export interface BrokerAddress {
   host: string;
@@ -73,12 +74,9 @@ export class Link {
       if (error instanceof ResponseError) return error.response as Response;
       this.reset();
       const { host, port } = this.address;
-      throw new KafkaError(
-        "NETWORK",
-        `broker ${host}:${port}: ${causesOf(error).at(-1)!.message}`,
-        isUnsent,
-        error,
-      );
+      const causes = causesOf(error);
+      const { message } = causes.find((cause) => cause instanceof AuthenticationError) ?? causes.at(-1)!;
+      throw new KafkaError("NETWORK", `broker ${host}:${port}: ${message}`, isUnsent, error);
     }
   }
 
@@ -141,8 +139,8 @@ export class Lane<Ask, Response> {
     const queuedAt = performance.now();
     const failure = await previous;
     const hasQueued = performance.now() - queuedAt > BROKER_TIMEOUT_MS / 10;
-    // Those who got the previous response ask again within this turn.
-    await nextTurn();
+    // Those who got the previous response ask again meanwhile.
+    await endOfTask();
     this.waiting = undefined;
     // Behind a request that failed slowly, they had better look for another broker than wait as long again.
     if (failure instanceof Error && hasQueued) throw new KafkaError("NETWORK", failure.message, true);

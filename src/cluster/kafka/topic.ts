@@ -36,7 +36,6 @@ const APPEND_TIME = 1 << 3;
 
 /** A partition that starts to be fetched waits up to this long for the others' request to end. */
 const FETCH_WAIT_MS = 250;
-const FETCH_PARTITION_BYTES = 1 << 20;
 const FETCH_BYTES = 4 << 20;
 
 /** After any other error, the record may yet be committed. */
@@ -97,7 +96,7 @@ function lanesTo(newLink: () => Link, name: string, topicId: string) {
           currentLeaderEpoch: epoch,
           fetchOffset: BigInt(offset),
           lastFetchedEpoch: -1,
-          partitionMaxBytes: FETCH_PARTITION_BYTES,
+          partitionMaxBytes: FETCH_BYTES,
         }),
       );
       return fetchV13.api.async(
