@@ -23,6 +23,8 @@ type View = (typeof VIEWS)["Overview"];
 const CLOSED = "about:blank";
 const BATCH_EVENTS = 100_000;
 
+const isQuick = ({ seconds }: Settings): boolean => seconds < 1;
+
 /** The processor time of all of a process's threads. The usual count, in hundredths of a second, is too coarse. */
 function exactCpuSeconds(pid: number): number {
   const threadNs = (thread: string) =>
@@ -45,7 +47,7 @@ async function open(page: Page, server: RunningServer, { hash, last }: View, nam
 async function idleCost(page: Page, settings: Settings): Promise<string> {
   const workload = purchases();
   Object.assign(workload.nodes[0], { keep_events_for: "1h" });
-  const seconds = 3 * settings.seconds * settings.runs;
+  const seconds = isQuick(settings) ? 1 : 3 * settings.seconds * settings.runs;
   return withServer("freshet", settings, async (server) => {
     await fill(server, new Traffic(workload));
     async function corePercent(): Promise<number> {
@@ -74,6 +76,8 @@ async function loadedCost(page: Page, settings: Settings): Promise<string> {
     return Generator.use(server.tcpPort, traffic.tape, settings, async (load) => {
       async function eventsPerCpuSecond(view?: View): Promise<number> {
         await (view ? open(page, server, view) : page.goto(CLOSED));
+        // The browser shares the machine, and is busy for a moment after a page load.
+        await load.play({ seconds: WARM_UP_SECONDS });
         const before = exactCpuSeconds(server.pid);
         const { requests } = await load.play({ seconds: settings.seconds });
         return requests / (exactCpuSeconds(server.pid) - before);
@@ -82,8 +86,8 @@ async function loadedCost(page: Page, settings: Settings): Promise<string> {
       await load.play({ seconds: WARM_UP_SECONDS });
       const closed = [await eventsPerCpuSecond()];
       const changes = [];
-      const rounds = settings.seconds < 1 ? 1 : 2 * settings.runs;
-      for (const view of Array.from({ length: rounds }, () => Object.values(VIEWS)).flat()) {
+      const views = Array.from({ length: 2 * settings.runs }, () => Object.values(VIEWS)).flat();
+      for (const view of isQuick(settings) ? [VIEWS.Overview] : views) {
         const opened = await eventsPerCpuSecond(view);
         closed.push(await eventsPerCpuSecond());
         changes.push(100 * (opened / median(closed.slice(-2)) - 1));
@@ -113,8 +117,7 @@ async function fillTable(server: RunningServer, table: string, entities: number)
 }
 
 async function opening(page: Page, settings: Settings): Promise<string> {
-  const isQuick = settings.seconds < 1;
-  const tables = [10, isQuick ? 1e6 : 1e7].map((entities) => ({
+  const tables = [10, isQuick(settings) ? 1e5 : 1e7].map((entities) => ({
     name: `Of${entities}`,
     entities,
     entitiesMs: [] as number[],
@@ -123,7 +126,7 @@ async function opening(page: Page, settings: Settings): Promise<string> {
   return withServer("freshet", settings, async (server) => {
     for (const { name, entities } of tables) await fillTable(server, name, entities);
     await open(page, server, VIEWS.Overview);
-    for (let round = 0; round < (isQuick ? 1 : 15 * settings.runs); round++) {
+    for (let round = 0; round < (isQuick(settings) ? 1 : 15 * settings.runs); round++) {
       for (const table of round % 2 === 0 ? tables : tables.toReversed()) {
         table.pipelineMs.push(await open(page, server, VIEWS.Pipeline, table.name));
         table.entitiesMs.push(await open(page, server, VIEWS.Entities, table.name));

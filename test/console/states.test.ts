@@ -1,9 +1,22 @@
-import { expect, test } from "vitest";
+import { once } from "node:events";
+import { createServer, request } from "node:http";
+import { expect, onTestFinished, test } from "vitest";
 import { Opcode } from "../../src/codec/frame.js";
 import { dataPaths } from "../../src/storage/directory.js";
 import { feature, table } from "../behaviour/build.js";
 import { newDirectory } from "../storage/servers.js";
-import { card, eventually, open, order, pushForm, serveShop, SHOP, textOf, valueOf } from "./page.js";
+import {
+  card,
+  eventually,
+  newPage,
+  open,
+  order,
+  pushForm,
+  serveShop,
+  SHOP,
+  textOf,
+  valueOf,
+} from "./page.js";
 
 test("an empty server, an empty table and an unknown key each say what to do, and fill in by themselves", async () => {
   const server = await serveShop({ prepare: undefined });
@@ -70,6 +83,32 @@ test("a read that fails shows the server's reason", async () => {
   await page.show("try");
   await pushForm(page, { user: "ann" });
   await textOf(card(page, "What changed")).toContain("Pushed. The rows are too large to show");
+});
+
+test("behind a proxy it works under a path, and takes the proxy's error page for a lost connection", async () => {
+  const server = await serveShop();
+  await server.push(order("ann"));
+  const proxy = createServer((incoming, response) => {
+    const { url, method, headers } = incoming;
+    if (!url.startsWith("/freshet/")) return void response.writeHead(404).end();
+    const onward = {
+      host: "127.0.0.1",
+      port: server.adminPort,
+      path: url.slice("/freshet".length),
+      method,
+      headers,
+    };
+    incoming
+      .pipe(request(onward, (reply) => reply.pipe(response.writeHead(reply.statusCode, reply.headers))))
+      .on("error", () => response.writeHead(502).end("<h1>Bad gateway</h1>"));
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => void proxy.close());
+  await once(proxy, "listening");
+  const page = await newPage();
+  await page.goto(`http://127.0.0.1:${proxy.address().port}/freshet/#/entities`);
+  await textOf(valueOf(page, "orders")).toBe("1");
+  await server.close();
+  await textOf(page.getByRole("alert")).toMatch(/^Disconnected/);
 });
 
 test("a hidden tab asks the server for nothing", async () => {

@@ -44,8 +44,9 @@ async function measure(table: Table, heap: Heap, slices: Slices, peers: number):
     if (sample.meter.hasEnough) break;
   }
   const restMs = REST_PER_WORK * peers * (slices.workedMs - startMs);
-  // An empty table is sampled again as soon as it has something to sample.
-  if (table.entities.size > 0) samples.set(table, { ...sample, staleAt: performance.now() + restMs });
+  // The sample of an empty table, or of one that a backfill is still filling, would soon mislead.
+  if (table.entities.size > 0 && table.absorption === undefined)
+    samples.set(table, { ...sample, staleAt: performance.now() + restMs });
   return sample.meter.estimate();
 }
 
