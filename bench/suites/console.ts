@@ -47,7 +47,7 @@ async function open(page: Page, server: RunningServer, { hash, last }: View, nam
 async function idleCost(page: Page, settings: Settings): Promise<string> {
   const workload = purchases();
   Object.assign(workload.nodes[0], { keep_events_for: "1h" });
-  const seconds = isQuick(settings) ? 1 : 3 * settings.seconds * settings.runs;
+  const seconds = (isQuick(settings) ? 1 : 3) * settings.seconds * settings.runs;
   return withServer("freshet", settings, async (server) => {
     await fill(server, new Traffic(workload));
     async function corePercent(): Promise<number> {

@@ -41,6 +41,7 @@ export const costMsOf = (name: keyof Api | undefined): number => costsMs.get(nam
 export async function ask<Name extends keyof Api>(
   name: Name,
   request: Api[Name]["request"],
+  signal = AbortSignal.timeout(TIMEOUT_MS),
 ): Promise<Api[Name]["reply"]> {
   let response, reply;
   try {
@@ -48,7 +49,7 @@ export async function ask<Name extends keyof Api>(
       method: "POST",
       headers: token.get() === null ? {} : { Authorization: `Bearer ${token.get()}` },
       body: toLiteral(request as Json),
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      signal,
     });
     reply = parseJson(await response.text()) as unknown;
   } catch {

@@ -20,7 +20,7 @@ interface Schedule {
 
 /** Loads again and again, one request at a time and none while the tab is hidden. New `inputs` start afresh. */
 export function usePoll<T>(
-  load: (previous: T | undefined) => Promise<T>,
+  load: (previous: T | undefined, unwanted: AbortSignal) => Promise<T>,
   inputs: unknown[],
   { everyMs, pacedBy, restMsMax = 15_000 }: Schedule,
 ): Polled<T> & { reload: () => void } {
@@ -35,7 +35,7 @@ export function usePoll<T>(
     async function step(): Promise<void> {
       const { data } = latest.polled;
       const earlierCostMs = costMsOf(pacedBy);
-      const polled: Polled<T> = await load(data).then(
+      const polled: Polled<T> = await load(data, signal).then(
         (loaded) => ({ data: loaded }),
         (error: ApiError) => ({ data, error }),
       );

@@ -20,8 +20,9 @@ export function* sampleRows(entities: Entities): Generator<number> {
   const rows =
     extent <= SAMPLE_ROWS
       ? Array.from({ length: extent }, (_, row) => row).sort((a, b) => spread(a) - spread(b))
-      : Array.from({ length: SAMPLE_ROWS }, (_, index) => Math.floor(spread(index) * extent));
-  for (const row of rows) if (entities.isUsed(row)) yield row;
+      : Array.from({ length: SAMPLE_ROWS }, (_, index) => spread(index) * extent);
+  // A row number that is a double would make V8 recompile the code that pushes use, for the worse.
+  for (const row of rows) if (entities.isUsed(row | 0)) yield row | 0;
 }
 
 export function measureTable(table: Table): { bytes: number; entityBytesP99: number } {

@@ -1,4 +1,4 @@
-import { useId, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { ask, type Cursor, type KeyPage, type KeyParts, type TableInfo } from "../api.js";
 import { counted } from "../format.js";
 import { Card, Heading, Select } from "../parts/layout.js";
@@ -22,7 +22,6 @@ async function loadPage(table: string, cursor: Cursor): Promise<KeyPage> {
 }
 
 function Lookup({ table }: { table: TableInfo }) {
-  const id = useId();
   function submit(event: SubmitEvent): void {
     event.preventDefault();
     const parts = new FormData(event.target as HTMLFormElement).getAll("part") as string[];
@@ -32,7 +31,7 @@ function Lookup({ table }: { table: TableInfo }) {
     <form class="lookup" role="search" onSubmit={submit}>
       {table.key.map(({ name }, index) => (
         <input
-          key={`${id}${index}`}
+          key={index}
           name="part"
           aria-label={name}
           placeholder={name}

@@ -24,8 +24,9 @@ function countText({ events, event_count }: Explanation): string {
 
 function Retained({ table, parts, event }: EventsProps & { event: EventInfo }) {
   const [feature, setFeature] = useState(ANY);
-  const load = () => ask("explain", { table: table.name, key: parts, limit: EVENTS_MAX });
-  // The server scans for the events, which can take seconds, so the pause has no limit but a timer's own.
+  // The server scans for the events, which can take long. So neither the wait nor the pause after it is limited.
+  const load = (_: unknown, unwanted: AbortSignal) =>
+    ask("explain", { table: table.name, key: parts, limit: EVENTS_MAX }, unwanted);
   const schedule = { everyMs: 2000, pacedBy: "explain", restMsMax: 2 ** 30 } as const;
   const { data, error, reload } = usePoll(load, [table], schedule);
   const names = table.features.map(({ name }) => name);

@@ -37,7 +37,7 @@ function endpoint<Shape extends z.ZodRawShape, Reply>(
   };
 }
 
-const index = z.int().nonnegative();
+const index = z.int32().nonnegative();
 const entity = { table: z.string(), key: z.array(z.string()) };
 
 const endpoints: { [Name in keyof Api]: Endpoint<Api[Name]["reply"]> } = {

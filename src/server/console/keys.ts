@@ -29,7 +29,8 @@ export function pageKeys(engines: Engine[], name: string, cursor: Cursor, limit:
   };
   const span = new Value();
   let scanned = 0;
-  for (let [index, row] = cursor; index < tables.length; index++, row = 0) {
+  // A parsed number may be a double, which would make V8 recompile the code that pushes use.
+  for (let index = cursor[0], row = cursor[1] | 0; index < tables.length; index++, row = 0) {
     const { entities, plan } = tables[index];
     for (; row < entities.extent; row++) {
       if (scanned++ === SCANNED_ROWS_MAX) return { ...page, next: [index, row] };

@@ -58,7 +58,7 @@ test("a bad request is refused with its place", async () => {
   expect(await errorOf("get", "{")).toMatchObject({ code: "invalid_json_body" });
   expect(await errorOf("try", payment(7))).toMatchObject({ code: "invalid_event", path: "user" });
   expect(await errorOf("try", { event: "Nope", data: {} })).toMatchObject({ code: "event_not_found" });
-  expect((await admin("POST /api/keys", { ...page, cursor: [9, 2 ** 40] })).body.keys).toEqual([]);
+  expect((await admin("POST /api/keys", { ...page, cursor: [9, 2 ** 30] })).body.keys).toEqual([]);
   expect((await admin("GET /assets/../../../package.json")).code).toBe("not_found");
 });
 
