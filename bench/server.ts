@@ -1,7 +1,6 @@
 /** A server under measurement: its settings, its cost to the machine, and plain requests to it. */
 import { readFileSync } from "node:fs";
 import { type RunningServer, type ServerName, startServer } from "../scripts/servers.js";
-import type { Settings } from "./suite.js";
 
 /**
  * beava's settings, chosen on two cores from pushes to 1 and to 15 features. Nothing tried beat them
@@ -29,13 +28,19 @@ const BEAVA_TUNING = {
 export const BEAVA_LOG_BUFFER_BYTES =
   Number(BEAVA_TUNING.BEAVA_WAL_BUFFERS) * Number(BEAVA_TUNING.BEAVA_WAL_BUFFER_SIZE_MB) * 2 ** 20;
 
+export interface Launch {
+  nodeArgs: string[];
+  freshetArgs?: string[];
+  freshetEnv?: Record<string, string>;
+}
+
 /** Runs `work` on a fresh server with its log on. Freshet has its defaults, but for `freshetArgs`. */
 export async function withServer<T>(
   name: ServerName,
-  { nodeArgs, freshetArgs }: Pick<Settings, "nodeArgs"> & { freshetArgs?: string[] },
+  { nodeArgs, freshetArgs, freshetEnv }: Launch,
   work: (server: RunningServer) => Promise<T>,
 ): Promise<T> {
-  const options = name === "beava" ? { env: BEAVA_TUNING } : { nodeArgs, args: freshetArgs };
+  const options = name === "beava" ? { env: BEAVA_TUNING } : { nodeArgs, args: freshetArgs, env: freshetEnv };
   const server = await startServer(name, options);
   try {
     return await work(server);

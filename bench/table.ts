@@ -6,6 +6,8 @@ export interface Column<S extends Sample> {
   value(sample: S): number;
   /** Which way is ahead. A column that says so is followed by the ratio. */
   better?: "higher" | "lower";
+  /** The figure is the same for both servers, and is shown once. */
+  isShared?: boolean;
 }
 
 const TITLES: Record<ServerName, string> = { freshet: "Freshet", beava: "beava" };
@@ -26,12 +28,17 @@ export function markdownTable(headings: string[], rows: string[][]): string {
 export function comparisonTable<S extends Sample>(results: Result<S>[], columns: Column<S>[]): string {
   const servers = (Object.keys(TITLES) as ServerName[]).filter((server) => results[0]?.[server]);
   const hasRatio = (column: Column<S>) => column.better && servers.length === 2;
-  const headings = columns.flatMap((column) => [
-    ...servers.map((server, i) => (i === 0 ? `${column.heading}: ${TITLES[server]}` : TITLES[server])),
-    ...(hasRatio(column) ? ["Ratio"] : []),
-  ]);
+  const headings = columns.flatMap((column) =>
+    column.isShared
+      ? [column.heading]
+      : [
+          ...servers.map((server, i) => (i === 0 ? `${column.heading}: ${TITLES[server]}` : TITLES[server])),
+          ...(hasRatio(column) ? ["Ratio"] : []),
+        ],
+  );
   const cells = (result: Result<S>, column: Column<S>) => {
     const values = servers.map((server) => column.value(result[server]!));
+    if (column.isShared) return [formatFigure(values[0])];
     const [ahead, behind] = column.better === "higher" ? values : values.toReversed();
     const ratio = behind > 0 ? `**${(ahead / behind).toFixed(2)}**` : "";
     return [...values.map(formatFigure), ...(hasRatio(column) ? [ratio] : [])];

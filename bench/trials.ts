@@ -3,9 +3,17 @@ import type { RunningServer, ServerName } from "../scripts/servers.js";
 import { Generator, type Phase, type Shape } from "./load/generator.js";
 import type { Tape } from "./load/tape.js";
 import type { Traffic } from "./load/traffic.js";
-import { BEAVA_LOG_BUFFER_BYTES, cpuSeconds, post, residentBytes, withServer } from "./server.js";
+import {
+  BEAVA_LOG_BUFFER_BYTES,
+  cpuSeconds,
+  type Launch,
+  post,
+  residentBytes,
+  withServer,
+} from "./server.js";
 import type { Sample, Settings, Trial } from "./suite.js";
 import type { Column } from "./table.js";
+import type { Workload } from "./workloads/workload.js";
 
 export type Speed = {
   perSecond: number;
@@ -18,10 +26,16 @@ export type Speed = {
 
 export type Memory = { residentBytes: number; growthBytes: number; entities: number };
 
-export type TrialSettings = Settings & Shape & { freshetArgs?: string[] };
+export type TrialSettings = Settings & Shape & Launch;
 
 export const WARM_UP_SECONDS = 0.4;
+export const LARGE_WARM_UP_SECONDS = 2;
 const FILL_IN_FLIGHT_MIN = 256;
+
+export function warmUpSeconds({ quick }: Settings, { isLarge }: Workload): number {
+  if (quick) return WARM_UP_SECONDS / 2;
+  return isLarge ? LARGE_WARM_UP_SECONDS : WARM_UP_SECONDS;
+}
 
 /** Times one phase of a load on process `pid`. A request stands for `weight` units of work. */
 export async function timePhase(load: Generator, pid: number, phase: Phase, weight = 1): Promise<Speed> {
@@ -44,8 +58,14 @@ export async function timePhase(load: Generator, pid: number, phase: Phase, weig
  * roll are full only after some time, so there it is taken at the end, when the faster server has had
  * more events. beava's log buffers are left out of its growth, at their full size; Freshet's buffers,
  * compiled code and heap all count.
+ *
+ * `goOn` may put the warm server to further use, and adds figures of its own.
  */
-export function pushTrial(traffic: Traffic, settings: TrialSettings): Trial<Speed & Memory> {
+export function pushTrial(
+  traffic: Traffic,
+  settings: TrialSettings,
+  goOn?: (server: RunningServer, load: Generator) => Promise<Sample>,
+): Trial<Speed & Memory> {
   const { workload, tape, encoding } = traffic;
   return (name: ServerName) =>
     withServer(name, settings, async (server) => {
@@ -57,15 +77,20 @@ export function pushTrial(traffic: Traffic, settings: TrialSettings): Trial<Spee
         const depth = Math.max(settings.depth, Math.ceil(FILL_IN_FLIGHT_MIN / settings.connections));
         await load.play({ untilSent: tape.intro, depth });
         let [resident, sent] = [residentBytes(server.pid), load.sent];
-        if (!workload.playsOnce) await load.play({ seconds: workload.rollsAfterSeconds ?? WARM_UP_SECONDS });
-        const phase = workload.playsOnce ? { untilSent: tape.length } : { seconds: settings.seconds };
+        if (!workload.playsOnce)
+          await load.play({ seconds: workload.rollsAfterSeconds ?? warmUpSeconds(settings, workload) });
+        const phase = workload.playsOnce
+          ? { untilSent: tape.intro + workload.playsOnce }
+          : { seconds: settings.seconds };
         const weight = encoding.events / (settings.steps ?? 1);
         const speed = await timePhase(load, server.pid, phase, weight);
         if (workload.rollsAfterSeconds || workload.playsOnce)
           [resident, sent] = [residentBytes(server.pid), load.sent];
-        await traffic.verify(server, load.sent);
+        const further = await goOn?.(server, load);
+        await traffic.verify(server, load.sent, settings);
         const growthBytes = Math.max(0, resident - emptyBytes);
         return {
+          ...further,
           ...speed,
           residentBytes: resident,
           growthBytes,
@@ -82,8 +107,11 @@ export async function fill(
   seconds?: number,
 ): Promise<void> {
   await post(server, "/register", { nodes: workload.nodes });
+  const depth = tape.protocol.port === "tcpPort" ? 4096 : FILL_IN_FLIGHT_MIN;
   const phase = seconds ? { seconds, rate: tape.intro / seconds } : { untilSent: tape.intro };
-  await Generator.use(server.tcpPort, tape, { connections: 1, depth: 4096 }, (load) => load.play(phase));
+  await Generator.use(server[tape.protocol.port], tape, { connections: 1, depth }, (load) =>
+    load.play(phase),
+  );
 }
 
 export interface ReadOptions {
@@ -106,7 +134,10 @@ export function readTrial(
       await fill(server, traffic, fillSeconds);
       await traffic.verify(server, traffic.tape.intro);
       return Generator.use(server[reads.protocol.port], reads, settings, async (load) => {
-        await load.play({ seconds: WARM_UP_SECONDS, depth: warmUpDepth });
+        const warmUp = { seconds: warmUpSeconds(settings, traffic.workload) };
+        await load.play({ ...warmUp, depth: warmUpDepth });
+        // A few requests at a time take other branches than a full pipeline does.
+        if (rate || warmUpDepth) await load.play({ ...warmUp, rate });
         return timePhase(load, server.pid, { seconds, rate }, rowsPerRequest);
       });
     });

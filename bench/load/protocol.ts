@@ -5,7 +5,7 @@ import { Format, Frame, Opcode } from "../../src/codec/frame.js";
 export interface Protocol {
   port: "tcpPort" | "httpPort";
   /** Where the reply at `start` ends, which is past `end` while it is incomplete. Throws on a failure. */
-  replyEnd(bytes: Buffer, start: number, end: number): number;
+  replyEnd(this: void, bytes: Buffer, start: number, end: number): number;
 }
 
 // Enum members are looked up at run time under jiti, so the loop over replies reads them from here.

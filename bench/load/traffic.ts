@@ -34,7 +34,7 @@ export const httpPushes: Encoding = {
 };
 
 const keyOf = ({ columns }: Counter, { body }: Push): string =>
-  columns.map((column) => body[column]).join("|");
+  columns.length === 1 ? String(body[columns[0]]) : columns.map((column) => body[column]).join("|");
 
 /** The body of a get for the entity of `counter` that an event reaches. */
 export const readOf = (counter: Counter, push: Push) => ({ table: counter.table, key: keyOf(counter, push) });
@@ -59,15 +59,22 @@ interface Tally {
 }
 
 const KEYS_PER_READ = 10_000;
+const LARGE_TABLE_KEYS = 100_000;
 
 export class Traffic {
   readonly tape: Tape;
   readonly tallies: Tally[];
 
+  /** `alike` has the same events, encoding and counters, and spares encoding them again. */
   constructor(
     readonly workload: Workload,
     readonly encoding = framedPushes(),
+    alike?: Traffic,
   ) {
+    if (alike) {
+      ({ tape: this.tape, tallies: this.tallies } = alike);
+      return;
+    }
     const keyIndexes = () => new Int32Array(workload.fill + workload.loop).fill(-1);
     this.tallies = workload.counters.map((counter) => ({ counter, keys: [], keyIndexes: keyIndexes() }));
     this.tape = new Tape(
@@ -99,24 +106,34 @@ export class Traffic {
     return this.tallies.flatMap((tally) => this.expected(tally, sent)).filter(Boolean).length;
   }
 
-  /** Reads every entity back, and fails unless it holds exactly its share of the first `sent` requests. */
-  async verify(server: RunningServer, sent: number): Promise<void> {
+  /**
+   * Reads every entity back, and fails unless it holds exactly its share of the first `sent` requests.
+   * A quick run reads a tenth of a large table.
+   */
+  async verify(server: RunningServer, sent: number, { quick = false } = {}): Promise<void> {
     for (const tally of this.tallies) {
       const { table, feature } = tally.counter;
       const expected = this.expected(tally, sent);
-      for (let from = 0; from < tally.keys.length; from += KEYS_PER_READ) {
+      const stride = KEYS_PER_READ * (quick && tally.keys.length >= LARGE_TABLE_KEYS ? 10 : 1);
+      let next = 0;
+      const readOn = async (): Promise<void> => {
+        const from = next;
         const keys = tally.keys.slice(from, from + KEYS_PER_READ);
+        next += stride;
+        if (keys.length === 0) return;
         const requests = keys.map((key) => ({ table, key, features: [feature] }));
         const { results } = await post<{ results: Record<string, number>[] }>(server, "/batch_get", {
           requests,
         });
         const wrong = keys.findIndex((_, i) => (results[i][feature] ?? 0) !== expected[from + i]);
-        if (wrong < 0) continue;
+        if (wrong < 0) return readOn();
         const found = JSON.stringify(results[wrong]);
         throw new Error(
           `${server.name} was sent ${expected[from + wrong]} events for ${table} ${keys[wrong]}, and has ${found}`,
         );
-      }
+      };
+      // While the server answers one, this process checks the other.
+      await Promise.all([readOn(), readOn()]);
     }
   }
 

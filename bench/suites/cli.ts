@@ -8,7 +8,7 @@ import { DuckDBInstance, type DuckDBConnection } from "@duckdb/node-api";
 import { FRESHET, type RunningServer } from "../../scripts/servers.js";
 import { Traffic } from "../load/traffic.js";
 import { post, withServer } from "../server.js";
-import { compare, type Row, selected, type Settings, type Suite } from "../suite.js";
+import { compare, type Row, quickly, selected, type Settings, type Suite } from "../suite.js";
 import { formatFigure, markdownTable } from "../table.js";
 import { pushTrial } from "../trials.js";
 import { countedTable, eventNode, pipeline, type Push } from "../workloads/workload.js";
@@ -76,7 +76,7 @@ async function measure(duckdb: DuckDBConnection, directory: string, settings: Se
   const traffic = new Traffic({ ...PIPELINE, fill: TAPE_EVENTS / 2, loop: TAPE_EVENTS / 2, events });
   const pipelined = pushTrial(traffic, settings);
 
-  const rows = FILES.map(({ name, file, transport }): Row<Figures> => ({
+  const rows = quickly(FILES, settings).map(({ name, file, transport }): Row<Figures> => ({
     name,
     async prepare() {
       const isOriginal = file.endsWith(".parquet");

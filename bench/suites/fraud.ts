@@ -1,15 +1,34 @@
-import { Format } from "../../src/codec/frame.js";
+import { totalmem } from "node:os";
 import { framedPushes, Traffic } from "../load/traffic.js";
-import { pushSuite } from "../push-suite.js";
+import { formatsFor, type NamedTraffic, pushSuite } from "../push-suite.js";
+import { LARGE_WARM_UP_SECONDS } from "../trials.js";
 import { fraud, rollingFraud } from "../workloads/fraud.js";
+import { TEN_THOUSAND_USERS } from "../workloads/purchases.js";
 import { uniformKeys } from "../workloads/random.js";
 
+/** What beava takes for a user, with the cards, devices and addresses that come with one. */
+const BEAVA_USER_BYTES = 33_000;
+const USERS_STEP = 100_000;
+const USERS_MAX = 1_000_000;
+
+/** As many users as beava can hold in two thirds of this machine's memory. */
+function usersThatFit(): number {
+  const steps = Math.floor(((2 / 3) * totalmem()) / BEAVA_USER_BYTES / USERS_STEP);
+  return Math.min(USERS_MAX, Math.max(1, steps) * USERS_STEP);
+}
+
 export default pushSuite(
-  "Pipelined TCP pushes of 22 fields to five tables: 108 features, using every operator.",
-  [
-    ["10,000 Zipf users, JSON", () => new Traffic(fraud())],
-    ["10,000 Zipf users, MessagePack", () => new Traffic(fraud(), framedPushes(Format.Msgpack))],
-    ["100,000 uniform users, JSON", () => new Traffic(fraud(uniformKeys(100_000)))],
+  "Pipelined TCP pushes of 22 fields to five tables: 108 features, using every operator. The uniform rows have as " +
+    "many users as beava can hold in two thirds of the machine's memory. A pipeline of 100 features or more warms up " +
+    `for ${LARGE_WARM_UP_SECONDS} s on both servers, since V8 takes that long to compile it. A quick run has ` +
+    "100,000 users and a short warm-up.",
+  (settings) => [
+    ...[TEN_THOUSAND_USERS, uniformKeys(settings.quick ? USERS_STEP : usersThatFit())].flatMap((users) =>
+      formatsFor(users, settings).map(([encoding, format]): NamedTraffic => [
+        `${users.name.replace("keys", "users")}, ${encoding}`,
+        () => new Traffic(fraud(users), framedPushes(format)),
+      ]),
+    ),
     ["10,000 Zipf users, windows of 0.5 to 2 s, JSON", () => new Traffic(rollingFraud())],
   ],
 );

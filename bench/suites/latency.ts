@@ -16,7 +16,7 @@ import {
   readTrial,
   type Speed,
   type TrialSettings,
-  WARM_UP_SECONDS,
+  warmUpSeconds,
 } from "../trials.js";
 import { fraud } from "../workloads/fraud.js";
 import { purchases } from "../workloads/purchases.js";
@@ -49,7 +49,8 @@ function throughPython(
   url: "tcpUrl" | "httpUrl",
   settings: TrialSettings,
 ): Trial<Latency> {
-  const traffic = new Traffic(PURCHASES);
+  // A thousand calls a second would take minutes to warm a server, so the fill comes the same way as they do.
+  const traffic = new Traffic(PURCHASES, url === "httpUrl" ? httpPushes : undefined);
   const calls =
     method === "push"
       ? eventsOf(PURCHASES, SIZES.fill, SIZES.fill + SIZES.loop).map(({ event, body }) => [event, body])
@@ -62,7 +63,7 @@ function throughPython(
         method,
         calls,
         seconds: settings.seconds,
-        warmUpSeconds: WARM_UP_SECONDS,
+        warmUpSeconds: warmUpSeconds(settings, PURCHASES),
       };
       const python = promisify(execFile)(PYTHON, [PYTHON_PROGRAM]);
       python.child.stdin!.end(JSON.stringify(job));

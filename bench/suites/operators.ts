@@ -1,7 +1,7 @@
 import { Format, Opcode } from "../../src/codec/frame.js";
 import type { Operator } from "../../src/operators/operator.js";
 import { Access } from "../../src/server/access.js";
-import { median, selected, type Suite } from "../suite.js";
+import { median, quickly, selected, type Suite } from "../suite.js";
 import { formatFigure, markdownTable } from "../table.js";
 import { Random } from "../workloads/random.js";
 import { eventNode, type Features, tableNode } from "../workloads/workload.js";
@@ -14,6 +14,8 @@ const { FAMILIES } = await built<typeof import("../../src/operators/catalog.js")
 const { Commands } = await built<typeof import("../../src/server/commands.js")>("server/commands.js");
 const { Database } = await built<typeof import("../../src/storage/database.js")>("storage/database.js");
 const { newEngine } = await built<typeof import("../../src/storage/recovery.js")>("storage/recovery.js");
+
+const { widenInlining } = await built<typeof import("../../src/cli/inlining.js")>("cli/inlining.js");
 
 const ENTITIES = 200;
 const ROUNDS = 1000;
@@ -106,8 +108,12 @@ export default {
     `Each of ${ENTITIES} entities gets ${formatFigure(ROUNDS)} events an hour, with 500 distinct strings; ` +
     "an operator that takes buckets has a full, rolling window of 1h, and lists keep 10 values.",
   run(settings) {
-    const operators = selected(Object.values(FAMILIES).flat(), settings);
+    const operators = selected(
+      Object.values(FAMILIES).flatMap((family) => quickly(family, settings)),
+      settings,
+    );
     if (!settings.servers.includes("freshet") || operators.length === 0) return Promise.resolve([]);
+    widenInlining();
     const rounds = pushRounds();
     // The first pass only warms the code up.
     const [, bare] = [1, 2].map(() => measure({}, rounds, 2 * settings.runs));

@@ -1,5 +1,5 @@
-import { FORMATS, framedPushes, Traffic } from "../load/traffic.js";
-import { pushSuite } from "../push-suite.js";
+import { framedPushes, Traffic } from "../load/traffic.js";
+import { formatsFor, type NamedTraffic, pushSuite } from "../push-suite.js";
 import { purchases, TEN_THOUSAND_USERS, WINDOWED_FEATURES } from "../workloads/purchases.js";
 import { uniformKeys } from "../workloads/random.js";
 
@@ -10,12 +10,14 @@ const PIPELINES = [
 
 export default pushSuite(
   "Pipelined TCP pushes of five fields to one table. Freshet acknowledges from disk, beava from memory.",
-  PIPELINES.flatMap(([pipeline, features]) =>
+  (settings) =>
     [TEN_THOUSAND_USERS, uniformKeys(1_000_000)].flatMap((users) =>
-      FORMATS.map(([encoding, format]): [string, () => Traffic] => [
-        `${pipeline}, ${users.name}, ${encoding}`,
-        () => new Traffic(purchases(features, users), framedPushes(format)),
-      ]),
+      formatsFor(users, settings).flatMap(([encoding, format]) => {
+        let alike: Traffic | undefined;
+        return PIPELINES.map(([pipeline, features]): NamedTraffic => [
+          `${pipeline}, ${users.name}, ${encoding}`,
+          () => (alike = new Traffic(purchases(features, users), framedPushes(format), alike)),
+        ]);
+      }),
     ),
-  ),
 );

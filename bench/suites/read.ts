@@ -1,8 +1,9 @@
 import { Format, Opcode } from "../../src/codec/frame.js";
+import { withFloor } from "../floor.js";
 import { frame, framed, tcp } from "../load/protocol.js";
 import { Tape } from "../load/tape.js";
 import { FORMATS, readOf, readsOf, Traffic } from "../load/traffic.js";
-import { compare, type Row, type Settings, type Suite } from "../suite.js";
+import { compare, type Row, type Settings, type Suite, type Trial } from "../suite.js";
 import { comparisonTable } from "../table.js";
 import { pushTrial, type ReadOptions, readTrial, type Speed, speedColumns } from "../trials.js";
 import { purchases } from "../workloads/purchases.js";
@@ -14,11 +15,12 @@ type Options = Settings & ReadOptions;
 const BATCH_KEYS = 100;
 /** Less than any row here, and more than the `{}` of a missing entity. */
 const ROW_BYTES_MIN = 50;
-const BUSY_FILL_SECONDS = 2;
+const NAMED = ["user_count_1h", "user_spent_24h", "user_last_country"];
+const busyFillSeconds = ({ seconds }: Settings) => Math.max(1, seconds);
 
 /** 100 entities with 1,000 events each, over some 20 buckets of a window that outlasts the run. */
-function busyEntities({ seconds }: Settings): Workload {
-  const window = `${Math.ceil(2 * BUSY_FILL_SECONDS + seconds)}s`;
+function busyEntities(settings: Settings): Workload {
+  const window = `${Math.ceil(3 * busyFillSeconds(settings))}s`;
   return purchases(
     {
       merchants: ["n_unique", { field: "merchant", window }],
@@ -30,10 +32,17 @@ function busyEntities({ seconds }: Settings): Workload {
   );
 }
 
-function gets(workload: Workload, options: Options, format = Format.Json) {
-  const requests = readsOf(workload).map((read) => frame(Opcode.Get, format, read));
-  return readTrial(new Traffic({ ...workload, loop: 0 }), new Tape(tcp, requests), options);
+const filled = (workload: Workload) => new Traffic({ ...workload, loop: 0 });
+
+function getTape(workload: Workload, format = Format.Json, more = {}): Tape {
+  return new Tape(
+    tcp,
+    readsOf(workload).map((read) => frame(Opcode.Get, format, { ...read, ...more })),
+  );
 }
+
+const gets = (workload: Workload, options: Options, format?: Format, more?: object) =>
+  readTrial(filled(workload), getTape(workload, format, more), options);
 
 function batches(workload: Workload, options: Options) {
   const reads = readsOf(workload);
@@ -42,7 +51,7 @@ function batches(workload: Workload, options: Options) {
   );
   const tape = new Tape(framed(BATCH_KEYS * ROW_BYTES_MIN), requests);
   const depth = Math.ceil(options.depth / BATCH_KEYS);
-  return readTrial(new Traffic({ ...workload, loop: 0 }), tape, {
+  return readTrial(filled(workload), tape, {
     ...options,
     depth,
     rowsPerRequest: BATCH_KEYS,
@@ -63,24 +72,34 @@ function halfAndHalf(workload: Workload, options: Options) {
   return pushTrial(traffic, { ...options, connections: 1, depth: options.connections * options.depth });
 }
 
-async function atHalfOfBeavasPeak(settings: Settings) {
-  const peak = await gets(purchases(), settings)("beava");
-  return gets(purchases(), { ...settings, rate: peak.perSecond / 2 });
+/** The same schedule against a process that only acknowledges shows the generator's and the machine's share. */
+async function atHalfOfBeavasPeak(settings: Settings): Promise<Trial<Speed & { floorP99Ms: number }>> {
+  const [traffic, tape] = [filled(purchases()), getTape(purchases())];
+  const rate = (await readTrial(traffic, tape, settings)("beava")).perSecond / 2;
+  const trial = readTrial(traffic, tape, { ...settings, rate });
+  const floor = await withFloor((play) =>
+    play("acking", tape, settings, { seconds: settings.seconds, rate }),
+  );
+  return async (name) => ({ ...(await trial(name)), floorP99Ms: floor.p99Ms });
 }
 
 export default {
   about:
     "Pipelined TCP reads. Small rows have 15 features, on 10,000 Zipf keys; busy entities have four windowed " +
     "sketches of 1,000 events. Rates count rows, and pushes too where there are any. At a fixed rate, latency " +
-    "runs from when each request was due.",
+    "runs from when each request was due; the floor is the same schedule against a process that only acknowledges.",
   async run(settings) {
     // A read of a busy entity can take a millisecond, and the last reply must come while its window is live.
-    const busy = { ...settings, depth: 128, fillSeconds: BUSY_FILL_SECONDS };
+    const busy = { ...settings, depth: 128, fillSeconds: busyFillSeconds(settings) };
     const flatOut: Row<Speed>[] = [
       ...FORMATS.map(([encoding, format]) => ({
         name: `get, small rows, ${encoding}`,
         prepare: () => gets(purchases(), settings, format),
       })),
+      {
+        name: "get, small rows, 3 named features",
+        prepare: () => gets(purchases(), settings, Format.Json, { features: NAMED }),
+      },
       { name: "batch_get of 100, small rows", prepare: () => batches(purchases(), settings) },
       { name: "get, busy entities", prepare: () => gets(busyEntities(settings), busy) },
       { name: "batch_get of 100, busy entities", prepare: () => batches(busyEntities(settings), busy) },
@@ -92,7 +111,7 @@ export default {
         name: "half pushes, half gets, busy entities",
         prepare: () =>
           halfAndHalf(
-            { ...busyEntities(settings), fill: 1000, rollsAfterSeconds: BUSY_FILL_SECONDS },
+            { ...busyEntities(settings), fill: 1000, rollsAfterSeconds: busy.fillSeconds },
             { ...settings, depth: 512 },
           ),
       },
@@ -104,6 +123,7 @@ export default {
         { heading: "k rows/s", value: (sample) => sample.perSecond / 1000 },
         { heading: "p50 ms", value: (sample) => sample.p50Ms, better: "lower" },
         { heading: "p99 ms", value: (sample) => sample.p99Ms, better: "lower" },
+        { heading: "Floor's p99 ms", value: (sample) => sample.floorP99Ms, isShared: true },
       ]),
     ];
   },

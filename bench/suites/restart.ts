@@ -6,7 +6,7 @@ import { type RunningServer, type ServerName, startServer } from "../../scripts/
 import { directoryBytes, withDataDir } from "../data-dir.js";
 import { Traffic } from "../load/traffic.js";
 import { cpuSeconds, post } from "../server.js";
-import { compare, type Row, type Settings, type Suite } from "../suite.js";
+import { compare, quickly, type Row, type Settings, type Suite } from "../suite.js";
 import { comparisonTable } from "../table.js";
 import { fill } from "../trials.js";
 import { purchases, TEN_THOUSAND_USERS, WINDOWED_FEATURES } from "../workloads/purchases.js";
@@ -112,7 +112,7 @@ export default {
         row(root, WINDOWED_FEATURES, million, true, settings),
       ];
       return [
-        comparisonTable(await compare(rows, settings), [
+        comparisonTable(await compare(quickly(rows, settings), settings), [
           { heading: "Seconds", value: (sample) => sample.seconds, better: "lower" },
           { heading: "CPU seconds", value: (sample) => sample.cpu, better: "lower" },
           { heading: "On disk MiB", value: (sample) => sample.diskBytes / 2 ** 20 },

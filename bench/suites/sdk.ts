@@ -9,7 +9,7 @@ import type { Job } from "../sdk/callers.js";
 import { withRedis } from "../sdk/redis.js";
 import { fiveFeatures } from "../sdk/workload.js";
 import { withServer } from "../server.js";
-import { median, selected, type Settings, type Suite } from "../suite.js";
+import { JITI, median, quickly, selected, type Settings, type Suite } from "../suite.js";
 import { formatFigure, markdownTable } from "../table.js";
 import { pushTrial, WARM_UP_SECONDS } from "../trials.js";
 
@@ -18,9 +18,7 @@ type Contender = { name: string; eventsPerSecond: () => Promise<number> };
 const CALLERS = 1000;
 const BATCH_EVENTS = 1000;
 
-const SCRIPT = ["../../node_modules/jiti/lib/jiti-cli.mjs", "../sdk/callers.ts"].map((path) =>
-  fileURLToPath(new URL(path, import.meta.url)),
-);
+const SCRIPT = [JITI, fileURLToPath(new URL("../sdk/callers.ts", import.meta.url))];
 
 async function runCallers({ seconds, nodeArgs }: Settings, job: Partial<Job>): Promise<number> {
   const args = [
@@ -78,7 +76,7 @@ function embedded(settings: Settings): Contender[] {
 
 /** The contenders take turns, and each is set against the first. */
 async function race(all: Contender[], settings: Settings): Promise<string> {
-  const contenders = selected(all, settings);
+  const contenders = selected(quickly(all, settings, 3), settings);
   const rates = contenders.map((): number[] => []);
   for (let run = 0; run < settings.runs; run++) {
     for (const [index, { name, eventsPerSecond }] of contenders.entries()) {

@@ -3,7 +3,7 @@ import { metric } from "../data-dir.js";
 import { Generator, type Phase } from "../load/generator.js";
 import { Traffic } from "../load/traffic.js";
 import { post, withServer } from "../server.js";
-import { compare, type Settings, type Suite, type Trial } from "../suite.js";
+import { compare, quickly, type Settings, type Suite, type Trial } from "../suite.js";
 import { formatFigure, markdownTable } from "../table.js";
 import { purchases, WINDOWED_FEATURES } from "../workloads/purchases.js";
 import { uniformKeys } from "../workloads/random.js";
@@ -50,7 +50,7 @@ function waits(features: Features, settings: Settings): Trial<Waits> {
         }
         pauses.disable();
         await snapshots;
-        await traffic.verify(server, load.sent);
+        await traffic.verify(server, load.sent, settings);
         const snapshotSeconds = await metric(server, "beava_snapshot_last_duration_seconds");
         const snapshotMib = (await metric(server, "beava_snapshot_last_bytes")) / 2 ** 20;
         return {
@@ -76,7 +76,7 @@ export default {
       { name: "1 feature", prepare: () => waits({}, settings) },
       { name: "15 features", prepare: () => waits(WINDOWED_FEATURES, settings) },
     ];
-    const results = await compare(rows, { ...settings, servers: ["freshet"] });
+    const results = await compare(quickly(rows, settings), { ...settings, servers: ["freshet"] });
     const columns = Object.keys(HEADINGS) as (keyof Waits)[];
     const cells = results.map(({ name, freshet }) => [
       name,

@@ -7,6 +7,9 @@ import { manyFeatures } from "../workloads/untuned.js";
 
 type Elapsed = { ms: number };
 
+/** A run is so short that one alone says little. */
+const RUNS_FACTOR = 7;
+
 const start =
   (settings: Settings): Trial<Elapsed> =>
   async (name) => {
@@ -37,13 +40,17 @@ function registration(settings: Settings): Trial<Elapsed> {
 export default {
   about:
     "From starting the process on an empty directory to its first reply; and from sending a fresh server " +
-    "its first registration to the ack of the first event.",
+    "its first registration to the ack of the first event. Each takes " +
+    `${RUNS_FACTOR} times as many runs as other rows.`,
   async run(settings) {
     const rows = [
       { name: "start to ready", prepare: () => start(settings) },
       { name: "register 500 features", prepare: () => registration(settings) },
     ];
-    const results = await compare(rows, settings);
+    const results = await compare(rows, {
+      ...settings,
+      runs: settings.quick ? 1 : RUNS_FACTOR * settings.runs,
+    });
     return [comparisonTable(results, [{ heading: "ms", value: (sample) => sample.ms, better: "lower" }])];
   },
 } satisfies Suite;

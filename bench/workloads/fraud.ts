@@ -80,7 +80,8 @@ export function fraud(users = TEN_THOUSAND_USERS, windows = REAL_WINDOWS): Workl
   return {
     ...pipeline([eventNode("Payment", FIELDS)], tables),
     fill: Math.max(users.count, 50_000),
-    loop: 100_000,
+    loop: Math.max(users.count, 100_000),
+    isLarge: true,
     events() {
       const random = new Random();
       const userAt = users.source(random);
@@ -91,5 +92,5 @@ export function fraud(users = TEN_THOUSAND_USERS, windows = REAL_WINDOWS): Workl
 
 export const rollingFraud = (): Workload => ({
   ...fraud(TEN_THOUSAND_USERS, ROLLING_WINDOWS),
-  rollsAfterSeconds: 2.5,
+  rollsAfterSeconds: 2.1,
 });

@@ -45,6 +45,7 @@ export function purchases(
     ),
     fill: count,
     loop: count,
+    isLarge: Object.keys(features).length >= 100,
     events() {
       const random = new Random();
       const userAt = users.source(random);

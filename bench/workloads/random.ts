@@ -20,7 +20,8 @@ export class Random {
 
   /** One of `items`, the earlier ones more often. */
   skewed<T>(items: readonly T[]): T {
-    return items[Math.floor(this.fraction() ** 3 * items.length)];
+    const draw = this.fraction();
+    return items[Math.floor(draw * draw * draw * items.length)];
   }
 
   /** A price from 1 to 1,000, mostly small. It is never whole, so every encoding keeps it a float. */

@@ -104,7 +104,7 @@ function rollingWindows(): Workload {
   const text = JSON.stringify(WINDOWED_FEATURES, (name, value) =>
     name === "window" ? shortened[value] : value,
   );
-  return { ...purchases(JSON.parse(text) as Features), rollsAfterSeconds: 2.5 };
+  return { ...purchases(JSON.parse(text) as Features), rollsAfterSeconds: 2.1 };
 }
 
 const NAMES = ["Åsa", "José", "Дмитрий", "李明", "محمد", "🦊"];
@@ -124,8 +124,8 @@ export const UNTUNED: Record<string, () => Workload> = {
   "90% on one key": () => purchases(WINDOWED_FEATURES, ONE_HOT_KEY),
   "90% new keys": () => ({
     ...purchases(WINDOWED_FEATURES, MOSTLY_NEW_KEYS),
-    loop: 400_000,
-    playsOnce: true,
+    loop: 550_000,
+    playsOnce: 400_000,
   }),
   "500 features": () => ({ ...purchases(manyFeatures()), fill: 20_000 }),
   "windows of 0.5 to 2 s": rollingWindows,

@@ -22,10 +22,12 @@ export interface Workload {
   loop: number;
   /** How many entities the fill creates, if the counters do not cover them all. */
   entities?: number;
-  /** The loop is timed once through, since a second pass would be different work. */
-  playsOnce?: boolean;
+  /** Set if a second pass of the loop would be different work: this many of its events are timed, once. */
+  playsOnce?: number;
   /** The load goes on for this long before timing, so that every window is full. */
   rollsAfterSeconds?: number;
+  /** Whether the pipeline is so large that V8 takes seconds under load to compile it. */
+  isLarge?: boolean;
   /** Returns a seeded source, to be called with 0, 1, 2 and so on. */
   events(): (index: number) => Push;
 }
