@@ -2,7 +2,9 @@
  * Who is alive and what each node holds, from the heartbeats that all nodes append to one topic. No guarantee rests
  * on it: it only says whom to ask, and every answer is checked against Kafka by the node that gives it.
  */
+import { randomUUID } from "node:crypto";
 import type { NodeStatus, PartitionStatus } from "../server/cluster-node.js";
+import type { Reporter } from "../storage/reporter.js";
 import { steadyClock } from "../storage/steady-clock.js";
 import { Follower, GapError } from "./follower.js";
 import type { LogRecord, Topic } from "./kafka/topic.js";
@@ -14,6 +16,9 @@ export interface Member extends NodeStatus {
   heardAt: number;
   states: Map<number, PartitionStatus["state"]>;
 }
+
+/** A node's status, or only its id once it has gone. */
+type Heartbeat = Partial<NodeStatus> & { run?: string };
 
 const HEARTBEAT_MS = 1000;
 const SILENCE_MS_MAX = 5000;
@@ -29,6 +34,9 @@ export class Members {
   readonly progress = new Progress();
   readonly ownId: string;
   private readonly topic: Topic;
+  private readonly reporter: Reporter;
+  /** Tells this process's heartbeats from those of another with its id. */
+  private readonly run = randomUUID();
   private readonly describe: () => NodeStatus;
   private readonly others = new Map<string, Member>();
   private readonly pulse = new Progress();
@@ -40,10 +48,13 @@ export class Members {
   private loggedAt = 0;
   private isWanted = false;
   private isGone = false;
+  /** From this offset on, another process with this node's id is worth a complaint. */
+  private twinsFrom = Infinity;
 
-  constructor(topic: Topic, ownId: string, describe: () => NodeStatus) {
+  constructor(topic: Topic, ownId: string, describe: () => NodeStatus, reporter: Reporter) {
     this.topic = topic;
     this.ownId = ownId;
+    this.reporter = reporter;
     this.describe = describe;
   }
 
@@ -68,6 +79,7 @@ export class Members {
     this.beating = this.beat();
     await this.pulse.until(() => this.published.offset >= 0);
     const { offset } = this.published;
+    this.twinsFrom = offset;
     void this.listen();
     await this.progress.until(() => this.follower !== undefined && this.follower.next >= offset);
   }
@@ -83,7 +95,10 @@ export class Members {
       this.isWanted = false;
       const composedAt = performance.now();
       try {
-        const { offset, time } = await this.topic.append(0, Buffer.from(JSON.stringify(this.describe())));
+        const { offset, time } = await this.topic.append(
+          0,
+          Buffer.from(JSON.stringify({ ...this.describe(), run: this.run })),
+        );
         this.clockOffsetMs = time - performance.now();
         this.published = { composedAt, offset };
         this.pulse.notify();
@@ -116,6 +131,12 @@ export class Members {
     else if (status.id !== this.ownId) {
       const states = new Map(status.partitions.map(({ partition, state }) => [partition, state]));
       others.set(status.id!, { ...(status as NodeStatus), offset, heardAt, states });
+    } else if (status.run !== this.run && offset > this.twinsFrom) {
+      this.twinsFrom = Infinity;
+      this.reporter.error(
+        { kind: "cluster.duplicate_id", id: this.ownId },
+        "another node has this one's id; give each its own --advertise or --node-id",
+      );
     }
     for (const [id, member] of others) if (heardAt - member.heardAt > SILENCE_MS_MAX) others.delete(id);
     this.progress.notify();
@@ -137,10 +158,9 @@ export class Members {
   }
 }
 
-/** A node's status, or only its id once it has gone. */
-function parseHeartbeat(value: Buffer): Partial<NodeStatus> | undefined {
+function parseHeartbeat(value: Buffer): Heartbeat | undefined {
   try {
-    return JSON.parse(value.toString()) as Partial<NodeStatus>;
+    return JSON.parse(value.toString()) as Heartbeat;
   } catch {
     return undefined;
   }

@@ -76,7 +76,7 @@ class Node implements JoinedNode {
     this.url = `${server.tls ? "https" : "http"}://${advertise}`;
 
     const catalog = new Catalog(topics.control);
-    const members = new Members(topics.nodes, nodeId, () => this.describe());
+    const members = new Members(topics.nodes, nodeId, () => this.describe(), reporter);
     const context = (this.context = {
       data,
       writers: allPartitions(data.partitionCount).map((partition) => new Writer(data, partition)),

@@ -1,15 +1,10 @@
 /** Every partition, wherever it is held: a question goes to this node's replica or a peer's, whichever answers. */
-import { FreshetError } from "../core/errors.js";
 import type { Context } from "./context.js";
 import { notReady, unknownOutcome } from "./errors.js";
 import type { Holdings } from "./holdings.js";
+import { Inquiry } from "./inquiry.js";
 import type { Answer, Question } from "./replica.js";
 import type { Committed } from "./writer.js";
-
-/** A replica that has not answered by then may be frozen, so the next is asked as well. */
-const HEDGE_MS = 300;
-/** The pause before those that have failed are asked again. */
-const RETRY_MS = 100;
 
 export class Partitions {
   readonly count: number;
@@ -75,72 +70,6 @@ export class Partitions {
 
   /** Gives the first answer, or rejects with `not_ready` at the deadline. */
   ask(partition: number, question: Question, deadline: number): Promise<Answer> {
-    const { peers, members } = this.context;
-    /** Who has been asked and has not answered, and who has failed since the latest pause. */
-    const calls = new Map<string, AbortController | undefined>();
-    const failed = new Set<string>();
-    let failure = notReady(`no node serves partition ${partition}`);
-    let timer: NodeJS.Timeout | undefined;
-    let isOver = false;
-
-    return new Promise((resolve, reject) => {
-      const finish = (settle: () => void) => {
-        isOver = true;
-        clearTimeout(timer);
-        for (const call of calls.values()) call?.abort();
-        settle();
-      };
-      const watch = (id: string, answering: Promise<Answer>, call?: AbortController) => {
-        calls.set(id, call);
-        answering.then(
-          (answer) => {
-            calls.delete(id);
-            if (!isOver) finish(() => resolve(answer));
-          },
-          (error: Error) => {
-            if (isOver) return;
-            calls.delete(id);
-            failed.add(id);
-            peers.doubt(id);
-            failure = error instanceof FreshetError ? error : notReady(`node ${id} failed: ${error.message}`);
-            askNext();
-          },
-        );
-      };
-      const isUnasked = (id: string) => !calls.has(id) && !failed.has(id);
-      const askNext = () => {
-        clearTimeout(timer);
-        const replica = this.holdings.serving(partition);
-        const leftMs = deadline - performance.now();
-        if (leftMs <= 0) {
-          if (calls.size > 0)
-            failure = notReady(
-              calls.has(members.ownId) && replica
-                ? replica.follower.problem
-                : `no replica of partition ${partition} answered in time`,
-            );
-          return finish(() => reject(failure));
-        }
-        let waitMs = HEDGE_MS;
-        if (replica !== undefined && isUnasked(members.ownId))
-          watch(members.ownId, replica.answer(question, deadline));
-        else {
-          const peer = peers.serving(partition).find(({ id }) => isUnasked(id));
-          if (peer === undefined) {
-            failed.clear();
-            waitMs = RETRY_MS;
-          } else {
-            const call = new AbortController();
-            watch(peer.id, peers.ask(peer, partition, question, call.signal), call);
-          }
-        }
-        timer = setTimeout(hedge, Math.min(waitMs, leftMs));
-      };
-      const hedge = () => {
-        for (const id of calls.keys()) peers.doubt(id);
-        askNext();
-      };
-      askNext();
-    });
+    return new Inquiry(this.context, this.holdings, partition, question, deadline).answer;
   }
 }

@@ -9,6 +9,7 @@ import type { LogRecord } from "./kafka/topic.js";
 import type { PartitionState } from "./partition-state.js";
 import { decodeRecord, recordId } from "./record.js";
 import type { Snapshots } from "./snapshots.js";
+import { endOfTurn, isTurnUsedUp } from "./turns.js";
 
 export type Question =
   /** Answer these reads, at this registry version or a later one, missing no more than the latest `stalenessMs`. */
@@ -71,6 +72,8 @@ export class Replica {
     const record = decodeRecord(value);
     const version = Math.max(record.version, this.state.engine.version);
     if (catalog.version < version) return this.awaitCatalog(version);
+    // Every partition compiles a new pipeline for itself, and all get it at once.
+    if (record.version > this.state.engine.version && isTurnUsedUp()) return endOfTurn();
     const replies = this.state.apply(record, time);
     if (replies !== undefined && replies.length > 0)
       verdicts.keep(`${this.partition}/${recordId(record)}`, replies);

@@ -1,9 +1,9 @@
 /** A partition's snapshots: those of a single server, in `<topic id>/<partition>/`, each named after its Kafka offset. */
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { FreshetError } from "../core/errors.js";
 import { DataDirectory, type DataPaths, Series } from "../storage/directory.js";
 import { localDisk, publishFile } from "../storage/disk.js";
+import { foreignData, refuseNodeData } from "../storage/node-data.js";
 import { pinningDisk, reclaimingDisk } from "../storage/reclaim.js";
 import { newEngine } from "../storage/recovery.js";
 import { loadSnapshot, type SnapshotInfo, writeSnapshot } from "../storage/snapshot.js";
@@ -16,22 +16,15 @@ export interface Transfer {
   chunks: AsyncIterable<Uint8Array>;
 }
 
-const TOPIC_ID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 const CHUNK_BYTES = 1 << 20;
 
 const directoryAt = (path: string) => new DataDirectory(reclaimingDisk, { walDir: path, snapshotDir: path });
 
 /** Takes the node's directory, which must be new or this topic's. Gives the partitions that have a folder in it. */
 export async function claimDirectory({ walDir, snapshotDir }: DataPaths, topicId: string) {
-  const refuse = (whose: string) =>
-    new FreshetError(
-      "foreign_data",
-      `${snapshotDir} holds the data of ${whose}, which is left untouched; choose another directory with --data-dir`,
-      { status: 500 },
-    );
-  if ((await new Series(localDisk, walDir, ".log").positions()).length > 0) throw refuse("a single server");
-  if ((await localDisk.list(snapshotDir)).some((name) => TOPIC_ID.test(name) && name !== topicId))
-    throw refuse("another cluster, or of a topic that was deleted");
+  if ((await new Series(localDisk, walDir, ".log").positions()).length > 0)
+    throw foreignData(walDir, "a single server");
+  await refuseNodeData(snapshotDir, topicId);
   const unlock = await directoryAt(snapshotDir).claim();
   const path = join(snapshotDir, topicId);
   await localDisk.makeDirectory(path);

@@ -1,5 +1,6 @@
 import { Frame } from "../codec/frame.js";
 import { Database, type DatabaseOptions } from "../storage/database.js";
+import { refuseNodeData } from "../storage/node-data.js";
 import { silent } from "../storage/reporter.js";
 import { notReady, Tokens } from "./access.js";
 import { serveAdmin } from "./admin.js";
@@ -101,7 +102,10 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   }
 
   async function recover(adminAddress: string): Promise<Commands> {
-    if (options.join === undefined) return new Commands((database = await Database.open(options)), settings);
+    if (options.join === undefined) {
+      if (options.paths !== undefined) await refuseNodeData(options.paths.snapshotDir);
+      return new Commands((database = await Database.open(options)), settings);
+    }
     node = await options.join(settings, adminAddress);
     await node.start();
     return node.commands;

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
+import { freePort } from "../../../scripts/ports.js";
 import { Opcode } from "../../../src/codec/frame.js";
 import { closeTopics, openTopics } from "../../../src/cluster/kafka/setup.js";
 import { encodeRecord } from "../../../src/cluster/record.js";
@@ -6,6 +7,8 @@ import { Tokens } from "../../../src/server/access.js";
 import { silent } from "../../../src/storage/reporter.js";
 import { event, feature, table } from "../../behaviour/build.js";
 import { times } from "../../model/index.js";
+import { selfSigned } from "../../server/certificate.js";
+import { launch } from "../../server/process.js";
 import { frame, until } from "../../server/wire.js";
 import { BY_SHOP, BY_USER, COUNT, keysIn, NODES, SALE, sale, settled, useKafka } from "./nodes.js";
 
@@ -267,4 +270,42 @@ test("clients need their tokens, and peers the peer token, which no client's can
     await statusOf(`${path}/read${query}`, peer, frame(Opcode.Push, { event: "Sale", data: sale("u") })),
   ).toBe(400);
   expect(await front.count("u")).toBe(1);
+});
+
+test("peers speak TLS when the listeners do, and send nothing to one whose certificate they do not trust", async () => {
+  const tls = selfSigned();
+  const cluster = newCluster(1, { tls, timeoutMs: 1000 });
+  const port = await freePort();
+  const holder = await cluster.add({ admin: { host: "127.0.0.1", port }, advertise: `localhost:${port}` });
+  await holder.register();
+  const [trusting, wary] = [
+    await cluster.add({ hold: "none", peerCa: tls.cert }),
+    await cluster.add({ hold: "none" }),
+  ];
+  await settled([holder, trusting, wary]);
+  await trusting.push("u");
+  expect(await trusting.count("u")).toBe(1);
+  const { body } = await wary.call("POST /get", { table: "ByUser", key: "u" });
+  expect(body.error).toMatchObject({
+    code: "not_ready",
+    reason: expect.stringContaining("self-signed certificate"),
+  });
+});
+
+test("a node says so when another has its id", async () => {
+  const cluster = newCluster(1, { nodeId: "twin" });
+  const complaints = () => cluster.log.filter(({ kind }) => kind === "cluster.duplicate_id");
+  await (await cluster.add()).close();
+  await cluster.add();
+  expect(complaints()).toEqual([]);
+  await cluster.add();
+  await until(() => expect(complaints()).toHaveLength(2));
+});
+
+test("a server without --kafka loads none of the cluster's code", async () => {
+  const addresses = ["http", "tcp", "admin"].flatMap((name) => [`--${name}-addr`, "127.0.0.1:0"]);
+  const server = launch(["--memory-only", ...addresses], { NODE_DEBUG: "esm" });
+  await until(() => expect(server.output).toContain("server.ready"));
+  expect(server.output).toContain("/server/commands.js");
+  expect(server.output).not.toMatch(/@platformatic|\/cluster\/[\w-]+\.js/);
 });

@@ -65,8 +65,7 @@ export function useKafka(options = {}) {
   }
 
   /** A new cluster with no node yet. `shared` and a node's own settings hold both cluster and server options. */
-  function newCluster(partitionCount, shared = {}) {
-    const name = `t${randomUUID().slice(0, 8)}`;
+  function newCluster(partitionCount, shared = {}, name = `t${randomUUID().slice(0, 8)}`) {
     const brokers = kafka.addresses.map((address) => ({ host: "127.0.0.1", port: portOf(address) }));
     const log = [];
 
@@ -108,7 +107,7 @@ export function useKafka(options = {}) {
     return { name, brokers, log, add, start, deleteRecords };
   }
 
-  return { newCluster, withAdmin, broker: () => kafka.brokers[0] };
+  return { newCluster, withAdmin, addresses: () => kafka.addresses, broker: () => kafka.brokers[0] };
 }
 
 export const settled = (nodes) =>

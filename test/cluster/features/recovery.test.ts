@@ -1,12 +1,13 @@
 import { readFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { Cluster } from "../../../scripts/cluster.js";
 import { dataPaths } from "../../../src/storage/directory.js";
 import { times } from "../../model/index.js";
 import { serve, until } from "../../server/wire.js";
 import { filesIn, flipByte, newDirectory } from "../../storage/servers.js";
 import { keysIn, sale, useKafka } from "./nodes.js";
 
-const { newCluster, withAdmin } = useKafka();
+const { newCluster, withAdmin, addresses } = useKafka();
 
 const USERS = times(40, (index) => `u${index}`);
 const pushAll = (node) =>
@@ -67,6 +68,30 @@ test("a new node, and one whose snapshots are too old, join from a peer once Kaf
   await steady.close();
   for (const node of joined) expect(await countsOn(node)).toEqual([3]);
   for (const id of ["new", "old"]) expect(kindsOf(cluster, id)).toContain("snapshot.copied");
+});
+
+test("a node that sleeps through the retention loads a peer's snapshot, and never answers from what it had", async () => {
+  const sleepers = await Cluster.start({ brokers: addresses(), partitions: 1, holds: ["all"] });
+  onTestFinished(() => sleepers.stop());
+  const [sleeper] = sleepers.nodes;
+  const cluster = newCluster(1, {}, sleepers.name);
+  const awake = await cluster.add();
+  await awake.register();
+  sleeper.pause();
+  for (let round = 0; round < 5; round++) await pushAll(awake);
+  await cluster.deleteRecords();
+  sleeper.resume();
+  const read = async () => {
+    const body = JSON.stringify({ table: "ByUser", key: "u1" });
+    return (await fetch(`${sleeper.server.httpUrl}/get`, { method: "POST", body })).json();
+  };
+  expect(await read()).toEqual({ count: 5 });
+
+  await until(() =>
+    expect(sleepers.log.join()).toMatch(/partition\.gap.*snapshot\.copied.*partition\.serving/),
+  );
+  await awake.close();
+  expect(await read()).toEqual({ count: 5 });
 });
 
 test("a partition with a gap is not served until a peer that has it comes back", async () => {
@@ -185,6 +210,7 @@ test("a node refuses a directory or topics that are not its own", async () => {
   await expect(cluster.add({ hold: "2" })).rejects.toThrow("partitions from 0 to 1");
   await node.close();
   await expect(newCluster(2).add({ directory: node.directory })).rejects.toThrow("another cluster");
+  await expect(serve({ paths: dataPaths(node.directory) })).rejects.toThrow("the data of a cluster node");
 
   const directory = newDirectory();
   await (await serve({ paths: dataPaths(directory) })).close();
