@@ -66,6 +66,13 @@ function describeChange(change: Change, nodes: Map<string, RawNode>): Line {
       return ["~", "window", agg, transition("forever")];
     case "key_cols_change":
       return ["~", "key", table, transition("none")];
+    case "retention_change":
+      return [
+        "~",
+        "retention",
+        event,
+        `${transition()}; ${to === "none" ? "all" : "older"} retained events are dropped`,
+      ];
     case "agg_change":
       return ["~", "feature", `${table}.${agg}`, "its field, filter or parameters"];
     case "source_change":

@@ -1,3 +1,4 @@
+import { durationText } from "./duration-text.js";
 import type { EventPlan } from "./event.js";
 import type { FeaturePlan } from "./feature.js";
 import { type Declared, definitionText, type Plan } from "./plan.js";
@@ -12,6 +13,7 @@ const DESTRUCTIVE = [
   "key_cols_change",
   "agg_change",
   "source_change",
+  "retention_change",
 ] as const;
 const ADDITIVE = ["new_descriptor", "new_agg", "new_field", "definition_change"] as const;
 
@@ -69,12 +71,28 @@ function* tableChanges(old: TablePlan, next: TablePlan): Generator<DiffEntry> {
   }
 }
 
+/** Nothing can bring retained events back, so whatever drops some is destructive. */
+function retentionChanges({ name, keepEventsForMs: from }: EventPlan, after: Plan): DiffEntry[] {
+  const to = after.events.get(name)?.keepEventsForMs ?? 0;
+  if (to >= from) return [];
+  return [
+    {
+      kind: "retention_change",
+      event: name,
+      from: durationText(from),
+      to: to === 0 ? "none" : durationText(to),
+    },
+  ];
+}
+
 const opsOf = ({ node }: Declared) => (node.kind === "derivation" ? node.ops : []);
 
-/** A derivation's schema is the client's guess, and no part of its definition. */
+/** A derivation's schema is the client's guess, and no part of its definition. Retention is compared apart. */
 const definitionOf = ({ node }: Declared): string =>
   definitionText(
-    node.kind === "event" ? node : { ...node, schema: undefined, upstreams: 0, source: node.upstreams },
+    node.kind === "event"
+      ? { ...node, keep_events_for: undefined, keep_events_for_ms: undefined }
+      : { ...node, schema: undefined, upstreams: 0, source: node.upstreams },
   );
 
 function nodeChanges(name: string, before: Plan, after: Plan): DiffEntry[] {
@@ -97,18 +115,20 @@ function nodeChanges(name: string, before: Plan, after: Plan): DiffEntry[] {
         entries.push({ kind: "op_removal", table: name, agg: `${op}[${index}]` });
     }
   }
-  const isRedefined = entries.length === 0 && definitionOf(old) !== definitionOf(next);
+  const keepsLonger = (nextEvent?.keepEventsForMs ?? 0) > (oldEvent?.keepEventsForMs ?? 0);
+  const isRedefined = entries.length === 0 && (keepsLonger || definitionOf(old) !== definitionOf(next));
   return isRedefined ? [{ kind: "definition_change", name }] : entries;
 }
 
 export function diffPlans(before: Plan, after: Plan): Diff {
-  const entries: DiffEntry[] = [];
+  const entries = [...before.events.values()].flatMap((event) => retentionChanges(event, after));
+  const shortened = entries.map(({ event }) => event);
   const unchanged: string[] = [];
   const removed = [...before.nodes.keys()].filter((name) => !after.nodes.has(name)).sort();
   for (const name of [...after.nodes.keys()].sort()) {
     if (before.nodes.has(name)) {
       const changes = nodeChanges(name, before, after);
-      if (changes.length === 0) unchanged.push(name);
+      if (changes.length === 0 && !shortened.includes(name)) unchanged.push(name);
       entries.push(...changes);
       continue;
     }

@@ -27,10 +27,14 @@ function forceRequired(before: Plan, after: Plan, diff: Diff, reset: string[]): 
   const retyped = diff.destructive
     .filter(({ kind }) => kind === "type_change")
     .map(({ field }) => String(field));
+  const shortened = diff.destructive
+    .filter(({ kind }) => kind === "retention_change")
+    .map(({ event, from, to }) => `${String(event)} (from ${String(from)} to ${String(to)})`);
   const losses = Object.entries({
     remove: removed,
     "change or remove the fields": retyped,
     "discard the state of": reset,
+    "drop retained events of": shortened,
   })
     .filter(([, names]) => names.length > 0)
     .map(([verb, names]) => `${verb} ${names.join(", ")}`);
@@ -48,6 +52,17 @@ function declare(raw: unknown): { payload: Payload; sent: Declared[] } {
   };
 }
 
+/** Some clients cannot send `keep_events_for`, so an event that does not say keeps the retention that it has. */
+function withRetention(declared: Declared, before: Plan): Declared {
+  const { node, raw } = declared;
+  const old = before.nodes.get(node.name)?.node;
+  if (node.kind !== "event" || old?.kind !== "event") return declared;
+  if ((node.keep_events_for ?? node.keep_events_for_ms) !== undefined) return declared;
+  const name = old.keep_events_for === undefined ? "keep_events_for_ms" : "keep_events_for";
+  if (old[name] === undefined) return declared;
+  return { ...declared, node: { ...node, [name]: old[name] }, raw: { ...raw, [name]: old[name] } };
+}
+
 /** Decides what a register payload does to the registry, without doing it. */
 export function planRegistration(raw: unknown, before: Plan, version: number): Registration {
   const { payload, sent } = declare(raw);
@@ -56,7 +71,11 @@ export function planRegistration(raw: unknown, before: Plan, version: number): R
   const keepsOthers =
     payload.partial || payload.nodes.some(isShortTable) || (payload.force && names.length === 0);
   const kept = keepsOthers ? [...before.nodes.values()].filter(({ node }) => !names.includes(node.name)) : [];
-  const after = planRegistry(sent, kept, before);
+  const after = planRegistry(
+    sent.map((declared) => withRetention(declared, before)),
+    kept,
+    before,
+  );
 
   const diff = diffPlans(before, after);
   diff.already_present = diff.already_present.filter((name) => names.includes(name));

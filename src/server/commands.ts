@@ -2,7 +2,6 @@
 import { beginFrame, endFrame, Format, Frame, frameEnd, Opcode, viewOf } from "../codec/frame.js";
 import { JsonWriter } from "../codec/json-writer.js";
 import { MsgpackWriter } from "../codec/msgpack-writer.js";
-import { MalformedError, type Reader } from "../codec/reader.js";
 import { Sink } from "../codec/sink.js";
 import { encodeJson, readDocument, writeTree } from "../codec/tree.js";
 import { FreshetError } from "../core/errors.js";
@@ -10,8 +9,7 @@ import type { Output } from "../core/output.js";
 import { Internal, requestFrame } from "../engine/command.js";
 import type { Engine } from "../engine/engine.js";
 import { replyTooLarge } from "../engine/request.js";
-import { isRecord } from "../pipeline/payload.js";
-import { Backfills } from "../storage/backfills.js";
+import { backfillRequest, Backfills } from "../storage/backfills.js";
 import type { Database } from "../storage/database.js";
 import { Explainer } from "../storage/explainer.js";
 import { type Reporter, silent } from "../storage/reporter.js";
@@ -40,17 +38,6 @@ const RUN_REPLY_BYTES = 1 << 20;
 /** The reply to each of these may have to wait for more than the log, so each starts a run. */
 const startsRun = (opcode: number): boolean =>
   opcode === Opcode.Snapshot || opcode === Opcode.Register || opcode === Opcode.Explain;
-
-/** The payload of a registration that asks for a backfill. What is wrong with any other, the engine will say. */
-function backfillRequest(reader: Reader): Record<string, unknown> | undefined {
-  try {
-    const payload = readDocument(reader);
-    return isRecord(payload) && payload.backfill === true ? payload : undefined;
-  } catch (error) {
-    if (error instanceof MalformedError) return undefined;
-    throw error;
-  }
-}
 
 export class Commands implements ReadContext {
   readonly database: Database;

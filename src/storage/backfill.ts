@@ -71,7 +71,7 @@ export class Backfill {
       id: randomUUID(),
       state: "replaying",
       features,
-      retained_from: Math.max(...this.streams.map((stream) => stream.completeFrom(now))) || null,
+      retained_from: this.retainedFrom(now),
       events: 0,
       total: this.retainedCount(),
       skipped: 0,
@@ -85,6 +85,10 @@ export class Backfill {
     return (this.isCancelled = this.registry.staging === this.staging);
   }
 
+  private retainedFrom(now: number): number | null {
+    return Math.max(...this.streams.map((stream) => stream.completeFrom(now))) || null;
+  }
+
   private retainedCount(): number {
     return this.streams.reduce((sum, { count }) => sum + count, 0);
   }
@@ -94,6 +98,8 @@ export class Backfill {
     const cursor = new EventCursor(this.streams, { now, through: this.events.ordinal });
     try {
       await this.catchUp(cursor).finally(() => cursor.close());
+      // A segment may have been given up meanwhile, for want of memory or for damage.
+      status.retained_from = this.retainedFrom(now);
       status.total = status.events;
       status.state = "committing";
       const commit = () => this.commit();
@@ -125,9 +131,10 @@ export class Backfill {
       while (count === STEP_EVENTS && (owed > 0 || !pacer.isDue));
       // No event can arrive between this look and the start of following.
       if (cursor.isAtEnd) break;
-      if (count < STEP_EVENTS) await fillOrRefuse(cursor);
-      if (count < STEP_EVENTS || status.events > status.total)
-        status.total = Math.max(status.events, this.retainedCount());
+      if (count < STEP_EVENTS) {
+        status.total = this.retainedCount();
+        await fillOrRefuse(cursor);
+      }
       if (pacer.isDue) await pacer.rest();
     }
     replay.moveTo(this.database.engine.now);
@@ -142,7 +149,7 @@ export class Backfill {
       if (source === undefined) this.status.skipped++;
       else source.glue.apply();
     }
-    this.status.events += count;
+    this.status.total = Math.max(this.status.total, (this.status.events += count));
     sweepAlong({ registry, changedAt: registry.runtime.clock.now }, count * EVENT_BYTES_MIN);
     return count;
   }

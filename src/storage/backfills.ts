@@ -1,9 +1,11 @@
 import { Opcode } from "../codec/frame.js";
-import { encodeJson } from "../codec/tree.js";
+import { MalformedError, type Reader } from "../codec/reader.js";
+import { encodeJson, readDocument } from "../codec/tree.js";
 import { FreshetError, quoteAll } from "../core/errors.js";
 import { requestFrame } from "../engine/command.js";
 import { backfillInProgress } from "../engine/engine.js";
 import { invalidRequest } from "../engine/request.js";
+import { isRecord } from "../pipeline/payload.js";
 import { definitionText, type Plan } from "../pipeline/plan.js";
 import { planRegistration, rawNodesOf } from "../pipeline/registration.js";
 import { unfilledTables } from "../pipeline/subplan.js";
@@ -21,6 +23,17 @@ const featuresOf = (tables: TablePlan[]): string[] =>
   tables.flatMap(({ name, features }) => [...features.keys()].map((feature) => `${name}.${feature}`));
 
 const textOf = (plan: Plan): string => definitionText(rawNodesOf(plan));
+
+/** The payload of a registration that asks for a backfill. What is wrong with any other, the engine will say. */
+export function backfillRequest(reader: Reader): Reply | undefined {
+  try {
+    const payload = readDocument(reader);
+    return isRecord(payload) && payload.backfill === true ? payload : undefined;
+  } catch (error) {
+    if (error instanceof MalformedError) return undefined;
+    throw error;
+  }
+}
 
 /** Registrations with `backfill`. One runs at a time. */
 export class Backfills {

@@ -66,6 +66,8 @@ export class Database {
     this.events = eventsOf(engine);
     this.clock = options.clock ?? steadyClock(engine.now);
     this.memoryBytesMax = options.memoryBytesMax ?? Math.floor(machineBytes * MEMORY_SHARE);
+    if (store === undefined && this.events !== undefined)
+      this.events.heldBytesMax = this.memoryBytesMax * MEMORY_EVENTS_SHARE;
   }
 
   static async open(options: DatabaseOptions = {}): Promise<Database> {
@@ -132,7 +134,6 @@ export class Database {
     heap.isScarce = isFull || usedBytes + vacantBytes >= this.memoryBytesMax * HELD_PER_USED_MAX;
     heap.mayReuse = !isFull;
     this.unmeasuredBytes = 0;
-    if (this.store === undefined) this.events?.shrinkTo(this.memoryBytesMax * MEMORY_EVENTS_SHARE);
   }
 
   /** Copies the commands written so far into the log. */

@@ -52,6 +52,8 @@ export class EventStore implements Keeper {
   /** The number of the latest event, erasure or change. */
   ordinal = 0;
   nextId = 1;
+  /** With no disk, the oldest segments are given up to stay within this. */
+  heldBytesMax = Infinity;
   /** Resolves once the log holds, for good, all that the engine has been given. */
   whenLogged: () => Promise<void> = () => Promise.resolve();
   private readonly options: EventStoreOptions;
@@ -101,6 +103,7 @@ export class EventStore implements Keeper {
 
   private startSegment(stream: EventStream, now: number): EventSegment {
     stream.seal();
+    if (this.newFiles === undefined) this.makeRoom();
     stream.firstAt ??= now;
     const segment = new EventSegment(this.newFiles, this.nextId++, stream.fields);
     stream.segments.push(segment);
@@ -110,8 +113,8 @@ export class EventStore implements Keeper {
 
   private noteBlock(segment: EventSegment): void {
     if (segment.bytes >= (this.options.eventSegmentBytes ?? SEGMENT_BYTES)) segment.seal();
-    if (this.newFiles !== undefined && !this.hasFailed && this.unwrittenBytes >= FLUSH_BYTES)
-      void this.flushQuietly();
+    if (this.newFiles === undefined) this.makeRoom();
+    else if (!this.hasFailed && this.unwrittenBytes >= FLUSH_BYTES) void this.flushQuietly();
   }
 
   erase(event: string, column: string, keys: Expression[], text: Value): void {
@@ -174,9 +177,8 @@ export class EventStore implements Keeper {
     for (const stream of this.streams.values()) this.retire(stream.trim(now));
   }
 
-  /** With no disk: gives up the oldest segments until the rest fit. */
-  shrinkTo(bytesMax: number): void {
-    while (this.unwrittenBytes > bytesMax) {
+  private makeRoom(): void {
+    while (this.unwrittenBytes > this.heldBytesMax) {
       const streams = [...this.streams.values()].filter(({ segments }) => segments.length > 0);
       const [stream] = streams.sort((a, b) => a.segments[0].lastAt - b.segments[0].lastAt);
       this.lose(stream, stream.segments[0]);

@@ -87,6 +87,10 @@ export class Explanation {
     checkGoOn();
     replay.moveTo(at);
     this.passTo(at);
+    // A segment may have been given up meanwhile, for want of memory or for damage.
+    if (stream.missingBefore <= this.question.completeFrom) return;
+    this.question.completeFrom = stream.missingBefore;
+    this.wentCold = false;
   }
 
   private isOfEntity({ registers }: Source): boolean {

@@ -18,6 +18,43 @@ function serve(nodes = [sale(), user()]) {
   return h;
 }
 
+describe("retention", () => {
+  test("a client that cannot say keep_events_for leaves it as it is, even with force", async () => {
+    const h = serve();
+    h.push("Sale", { user: "u1" });
+    const stock = event("Sale", FIELDS, { dedupe_key: null, cold_after_ms: null, keep_events_for_ms: null });
+    expect(h.register({ nodes: [stock, user()] })).toMatchObject({
+      registry_version: 1,
+      already_present: ["Sale", "User"],
+    });
+    h.register({ nodes: [stock, user(SPENT)], force: true });
+    expect(h.request(Opcode.Pipeline, {}).nodes[0].keep_events_for).toBe("1d");
+    expect((await h.explain("User", "u1")).event_count).toBe(1);
+  });
+
+  test.for([
+    ["shortening it", [sale(FIELDS, { keep_events_for: "90m" }), user()], "90m"],
+    ["ending it", [event("Sale", FIELDS, { keep_events_for_ms: 0 }), user()], "none"],
+    ["removing the event", [event("Other", FIELDS)], "none"],
+  ])("%s needs force", ([, nodes, to]) => {
+    const h = serve();
+    expect(() => h.register({ nodes })).toThrow(`drop retained events of Sale (from 1d to ${to as string})`);
+    const { diff, would_apply } = h.register({ nodes, dry_run: true });
+    expect(diff.destructive).toContainEqual({ kind: "retention_change", event: "Sale", from: "1d", to });
+    expect([would_apply, diff.already_present.includes("Sale")]).toEqual([false, false]);
+    expect(h.register({ nodes, force: true }).registry_version).toBe(2);
+  });
+
+  test("lengthening it needs no force, and another spelling is no change", () => {
+    const h = serve();
+    const versionWith = (keep) =>
+      h.register({ nodes: [event("Sale", FIELDS, keep), user()] }).registry_version;
+    expect([{ keep_events_for_ms: 24 * HOUR }, { keep_events_for: "forever" }].map(versionWith)).toEqual([
+      1, 2,
+    ]);
+  });
+});
+
 describe("backfill", () => {
   test("a new feature covers what is retained, and the others keep their whole history", async () => {
     const h = serve();

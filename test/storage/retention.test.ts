@@ -90,7 +90,7 @@ test("an erased entity's events leave every file, and the others' stay", async (
 
 test.for([
   ["a reset", (server) => server.post("/reset")],
-  ["ending retention", (server) => server.register()],
+  ["ending retention", (server) => server.register([{ ...PAYMENT, keep_events_for_ms: 0 }, PAYER])],
 ])("%s removes the files", async ([, drop]) => {
   const dataDir = await retainedDirectory();
   const server = await serve(dataDir, { testMode: true });

@@ -23,8 +23,11 @@ export interface EventOptions<FieldName extends string = string> {
   dedupeWindow?: Duration;
   /** An entity that has had no event for this long is forgotten. */
   coldAfter?: Duration;
-  /** How long the events themselves are retained, for backfill, explain and training sets. */
-  keepEventsFor?: Duration;
+  /**
+   * How long the events themselves are retained, for backfill, explain and training sets. Leaving it out keeps what
+   * is registered; 0 ends retention. That, or a shorter time, needs `force`.
+   */
+  keepEventsFor?: Duration | "forever" | 0;
 }
 
 /** A kind of event that can be pushed. Made by {@link event}. */
@@ -88,7 +91,9 @@ export function event<Name extends string, F extends Fields>(
     dedupe_key: options.dedupeKey,
     dedupe_window_ms: ms("dedupeWindow"),
     cold_after_ms: ms("coldAfter"),
-    keep_events_for_ms: ms("keepEventsFor"),
+    ...(options.keepEventsFor === "forever"
+      ? { keep_events_for: "forever" }
+      : { keep_events_for_ms: options.keepEventsFor === 0 ? 0 : ms("keepEventsFor") }),
   };
   const declared = new EventType(node, fields);
   if (options.dedupeKey !== undefined) typeOfField(declared, options.dedupeKey);
