@@ -1,5 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { parseDuration } from "../core/duration.js";
+import { durationText } from "../pipeline/duration-text.js";
 import { describeReadError } from "../files/source.js";
 import type { Pipeline } from "../sdk/app.js";
 import type { EventNode } from "../sdk/authoring/nodes.js";
@@ -89,10 +90,7 @@ function writeEvent(node: EventNode): string {
 function durationOf(node: EventNode, setting: string): string | undefined {
   const text = node[setting];
   const ms = typeof text === "string" ? parseDuration(text) : Number(node[`${setting}_ms`]);
-  if (!ms) return undefined;
-  const units = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000 });
-  const [unit, size] = units.find(([, unitMs]) => ms % unitMs === 0) ?? ["ms", 1];
-  return `${ms / size}${unit}`;
+  return ms ? durationText(ms) : undefined;
 }
 
 /** The operators whose results are the field's own values, so that an integer among them may pass 2^53. */
