@@ -1,4 +1,5 @@
 import { Opcode } from "../codec/frame.js";
+import type { Diff } from "../pipeline/diff.js";
 import { call } from "../server/call.js";
 import { VERSION } from "../server/command-table.js";
 import type { Commands } from "../server/commands.js";
@@ -8,6 +9,15 @@ import { CommandError, describeFailure, ExitCode } from "./failure.js";
 import { widenInlining } from "./inlining.js";
 import { createLog } from "./log.js";
 import { stopSignal } from "./serve.js";
+
+/** A slip in a saved file may cost a feature's state, which a backfill restores, but not the events behind it. */
+async function refuseDroppingEvents(commands: Commands, payload: object): Promise<void> {
+  const reply = await call(commands, Opcode.Register, { ...payload, dry_run: true });
+  const { diff } = reply as unknown as { diff: Diff };
+  const change = diff.destructive.find(({ kind }) => kind === "retention_change");
+  if (change !== undefined)
+    throw new CommandError(`this would drop retained events of ${String(change.event)}, which needs --force`);
+}
 
 export async function runServer(pipeline: string | undefined, flags: Flags): Promise<void> {
   if (pipeline === undefined && (flags.watch || flags.force)) {
@@ -24,6 +34,7 @@ export async function runServer(pipeline: string | undefined, flags: Flags): Pro
   async function register(commands: Commands, path: string): Promise<void> {
     const { nodes } = await (await import("./pipeline-file.js")).loadPipeline(path);
     const payload = { nodes, partial: true, force: Boolean(flags.force || flags.watch) };
+    if (flags.watch && !flags.force) await refuseDroppingEvents(commands, payload);
     const { registry_version, reset } = (await call(commands, Opcode.Register, payload)) as Record<
       string,
       unknown

@@ -39,7 +39,10 @@ export function addServeCommand(program: Command): void {
     .option("--kafka-sasl <mechanism>", "plain, scram-sha-256 or scram-sha-512")
     .option("--log-level <level>", "trace, debug, info (default), warn or error")
     .option("--force", "let the pipeline discard state whose meaning it changes")
-    .option("--watch", "register the pipeline again whenever it is saved; implies --force")
+    .option(
+      "--watch",
+      "register the pipeline again whenever it is saved; implies --force, except to drop retained events",
+    )
     .action(async (pipeline: string | undefined, flags: Flags) => {
       await (await import("./run-server.js")).runServer(pipeline, flags);
     });

@@ -4,11 +4,11 @@ import { expect, test } from "vitest";
 import { startServer } from "../../scripts/servers.js";
 import { scratch } from "./scratch.js";
 
-const pipeline = (features) => `import * as bv from "freshet";
-export const Visit = bv.event("Visit", { user: bv.str() });
+const pipeline = (features, keep = "30d") => `import * as bv from "freshet";
+export const Visit = bv.event("Visit", { user: bv.str() }, { keepEventsFor: "${keep}" });
 export const User = bv.table("User", Visit, { key: "user" }, () => ({ ${features} }));`;
 
-test("serve --watch takes on each saved version, keeps state, and outlives a broken one", async ({
+test("serve --watch takes on each saved version, keeps state, and passes over one that is broken or drops events", async ({
   onTestFinished,
 }) => {
   const file = join(scratch, "watched.ts");
@@ -19,6 +19,8 @@ test("serve --watch takes on each saved version, keeps state, and outlives a bro
   await fetch(`${server.httpUrl}/push/Visit`, { method: "POST", body: '{"user":"u1"}' });
 
   writeFileSync(file, pipeline("visits: bv.count("));
+  await new Promise((resolve) => setTimeout(resolve, 600));
+  writeFileSync(file, pipeline("visits: bv.count(), seen: bv.hasSeen()", "3d"));
   await new Promise((resolve) => setTimeout(resolve, 600));
   expect(await row()).toEqual({ visits: 1 });
 
