@@ -1,11 +1,10 @@
 /**
  * The command table on a cluster node. Its engine is the catalog's, and most replies come later, from partitions.
  *
- * A run is a row of pushes, a row of reads, or one other request. Runs of pushes overlap, and keep their order
- * within each partition. Any other run waits for those before it and holds back those behind, so a connection sees
- * its requests take effect in order, as on a single server.
+ * Runs of pushes overlap, and keep their order within each partition. Any other run waits for those before it and
+ * holds back those behind, so a connection sees its requests take effect in order, as on a single server.
  */
-import { Format, Frame, frameEnd, Opcode, viewOf } from "../codec/frame.js";
+import { type Format, Opcode } from "../codec/frame.js";
 import { Sink } from "../codec/sink.js";
 import { encodeJson } from "../codec/tree.js";
 import { FreshetError } from "../core/errors.js";
@@ -22,15 +21,8 @@ import type { Context } from "./context.js";
 import { unsupported } from "./errors.js";
 import type { Gateway, Run } from "./gateway.js";
 import { READS, STALENESS } from "./read-router.js";
+import { firstRun, RunKind } from "./runs.js";
 import type { Request } from "./shares.js";
-
-const enum Kind {
-  /** Answered or refused at once, as on a single server. */
-  Local,
-  Push,
-  Read,
-  Other,
-}
 
 /** What a connection has under way. */
 interface Lane {
@@ -48,11 +40,11 @@ export interface Parts {
   turnsAway(caller: Caller, mayBeStale: boolean): FreshetError | undefined;
 }
 
-const RUN_REQUESTS_MAX = 1024;
-/** A run of reads is short, since its replies are many times its size. */
-const PUSH_RUN_BYTES_MAX = 256 << 10;
-const READ_RUN_BYTES_MAX = 32 << 10;
-/** Requests under way: past the first a connection is not read, past the second none is, past the third they are refused. */
+/** Roughly the memory that a run, and each request in it, takes beside its bytes. */
+const RUN_OVERHEAD_BYTES = 4096;
+const REQUEST_OVERHEAD_BYTES = 256;
+const ACK_BYTES = 80;
+/** Under way. Past the first a connection is not read, past the second none is, and past the third requests are refused. */
 const LANE_BYTES_MAX = 4 << 20;
 const CROWDED_BYTES = 64 << 20;
 const OVERLOADED_BYTES = 256 << 20;
@@ -74,111 +66,81 @@ export class ClusterCommands extends Commands {
   }
 
   override run(caller: Caller, bytes: Uint8Array): Replies {
-    const view = viewOf(bytes);
-    const requests: Request[] = [];
-    let kind = Kind.Local;
-    for (let start = 0, end, header = -1; start + Frame.LengthBytes <= bytes.length; start = end) {
-      end = frameEnd(view, start);
-      const payloadBytes = end - start - Frame.HeaderBytes;
-      if (end > bytes.length || payloadBytes < 0 || (payloadBytes > this.payloadBytesMax && !caller.isRoute))
-        break;
-      const opcode = view.getUint16(start + Frame.OpcodeAt);
-      const format = bytes[start + Frame.FormatAt];
-      if (start === 0) kind = this.kindOf(caller, opcode, format);
-      else if (
-        end > (kind === Kind.Push ? PUSH_RUN_BYTES_MAX : READ_RUN_BYTES_MAX) ||
-        (((opcode << 8) | format) !== header && this.kindOf(caller, opcode, format) !== kind)
-      )
-        break;
-      header = (opcode << 8) | format;
-      if (
-        requests.push({ opcode, start, end }) === RUN_REQUESTS_MAX ||
-        kind === Kind.Local ||
-        kind === Kind.Other
-      )
-        break;
-    }
-    // With no whole frame there is nothing to run, or a bad length to refuse.
+    const payloadBytesMax = caller.isRoute ? Infinity : this.payloadBytesMax;
+    const { kind, requests } = firstRun(bytes, payloadBytesMax, (opcode, format) =>
+      this.kindOf(caller, opcode, format),
+    );
     if (requests.length === 0) return super.run(caller, bytes);
-    const taken = bytes.subarray(0, requests.at(-1)!.end);
-    const isPing = requests[0].opcode === Opcode.Ping && caller.access !== Access.None && !caller.isRoute;
-    const copy = Buffer.from(taken);
+    const taken = Buffer.from(bytes.buffer, bytes.byteOffset, requests.at(-1)!.end);
+    // A client that can fail over pings a node to learn whether to use it.
+    const isProbe = requests[0].opcode === Opcode.Ping && caller.access !== Access.None && !caller.isRoute;
+    if (kind === RunKind.Local && !isProbe) return super.run(caller, taken);
+    const mayBeStale = kind === RunKind.Read && taken.includes(STALENESS);
     const refusal =
-      kind !== Kind.Local || isPing
-        ? this.refusalFor(caller, kind === Kind.Read && copy.includes(STALENESS))
-        : undefined;
-    if (kind === Kind.Local && refusal === undefined) return super.run(caller, taken);
-    return this.defer(caller, kind, copy, requests, refusal);
+      this.pendingBytes > OVERLOADED_BYTES ? OVERLOADED : this.parts.turnsAway(caller, mayBeStale);
+    if (refusal === undefined)
+      return isProbe ? super.run(caller, taken) : this.defer(caller, kind, taken, requests);
+    const outbox = this.outboxFor(caller, taken, requests);
+    outbox.refuseAll(refusal);
+    outbox.seal();
+    return outbox.replies;
   }
 
-  private kindOf(caller: Caller, opcode: number, format: Format): Kind {
-    if (opcode === Opcode.Ping || opcode === Opcode.Auth) return Kind.Local;
+  private kindOf(caller: Caller, opcode: number, format: Format): RunKind {
+    if (opcode === Opcode.Ping || opcode === Opcode.Auth) return RunKind.Local;
     try {
       const { effect } = this.admit(caller, opcode, format);
-      return effect === Effect.Push || effect === Effect.Batch
-        ? Kind.Push
-        : READS.has(opcode)
-          ? Kind.Read
-          : Kind.Other;
+      if (effect === Effect.Push || effect === Effect.Batch) return RunKind.Push;
+      return READS.has(opcode) ? RunKind.Read : RunKind.Other;
     } catch {
-      return Kind.Local;
+      return RunKind.Local;
     }
   }
 
-  private refusalFor(caller: Caller, mayBeStale: boolean): FreshetError | undefined {
-    return this.pendingBytes > OVERLOADED_BYTES ? OVERLOADED : this.parts.turnsAway(caller, mayBeStale);
-  }
-
-  private defer(
-    caller: Caller,
-    kind: Kind,
-    bytes: Buffer,
-    requests: Request[],
-    refusal: FreshetError | undefined,
-  ): Replies {
+  private outboxFor(caller: Caller, taken: Buffer, requests: Request[]) {
     const replies = new Replies();
-    const sink = new Sink(128 * requests.length);
-    const refuse = (error: unknown, opcode: number) => {
+    const sink = new Sink(ACK_BYTES * requests.length);
+    const refuse = (error: FreshetError, opcode: number) => {
       this.replyStart = 0;
-      this.fail(
-        error instanceof FreshetError ? error : internalError(error, this.parts.context.reporter),
-        caller,
-        opcode,
-        replies,
-      );
+      this.fail(error, caller, opcode, replies);
       sink.append(this.sink.written());
     };
     const refuseAll = (error: unknown) => {
+      const known = error instanceof FreshetError ? error : internalError(error, this.parts.context.reporter);
       sink.at = 0;
-      for (const { opcode } of requests) refuse(error, opcode);
+      for (const { opcode } of requests) refuse(known, opcode);
     };
-    replies.consumed = bytes.length;
-    if (refusal !== undefined) {
-      refuseAll(refusal);
+    const seal = () => {
       replies.bytes = Buffer.from(sink.written());
-      return replies;
-    }
+    };
+    replies.consumed = taken.length;
+    return { replies, sink, refuse, refuseAll, seal };
+  }
 
-    const run = { bytes, requests, outbox: { sink, refuse }, arrivedAt: replies.startedAt };
+  private defer(caller: Caller, kind: RunKind, taken: Buffer, requests: Request[]): Replies {
+    const outbox = this.outboxFor(caller, taken, requests);
+    const { replies } = outbox;
+    const run = { bytes: Buffer.from(taken), requests, outbox, arrivedAt: replies.startedAt };
     const lane = this.laneOf(caller);
     const answered =
-      kind === Kind.Push
+      kind === RunKind.Push
         ? this.pushInTurn(lane, run, caller, replies)
         : this.answerInTurn(lane, run, caller, kind);
-    const isRead = kind === Kind.Read || requests[0].opcode === Opcode.Pipeline;
+    const isRead = kind === RunKind.Read || requests[0].opcode === Opcode.Pipeline;
+    const size = replies.consumed + RUN_OVERHEAD_BYTES + REQUEST_OVERHEAD_BYTES * requests.length;
+    this.pendingBytes += size;
+    lane.bytes += size;
     replies[isRead ? "readCount" : "writeCount"] = requests.length;
-    this.pendingBytes += bytes.length;
-    lane.bytes += bytes.length;
     replies.isDeferred = true;
     replies.holdsBack =
-      kind !== Kind.Push || lane.bytes > LANE_BYTES_MAX || this.pendingBytes > CROWDED_BYTES;
-    replies.awaited = answered.catch(refuseAll).then(() => {
-      this.pendingBytes -= bytes.length;
-      lane.bytes -= bytes.length;
-      replies.bytes = Buffer.from(sink.written());
+      kind !== RunKind.Push || lane.bytes > LANE_BYTES_MAX || this.pendingBytes > CROWDED_BYTES;
+    replies.awaited = answered.catch(outbox.refuseAll).then(() => {
+      this.pendingBytes -= size;
+      lane.bytes -= size;
+      outbox.seal();
     });
     lane.answered = lane.answered.then(() => replies.awaited);
-    if (kind !== Kind.Push) lane.queued = lane.answered;
+    if (kind !== RunKind.Push) lane.queued = lane.answered;
     return replies;
   }
 
@@ -196,9 +158,9 @@ export class ClusterCommands extends Commands {
     replies.isReplay = isReplay;
   }
 
-  private async answerInTurn(lane: Lane, run: Run, caller: Caller, kind: Kind): Promise<void> {
+  private async answerInTurn(lane: Lane, run: Run, caller: Caller, kind: RunKind): Promise<void> {
     await lane.answered;
-    if (kind === Kind.Read) return this.parts.gateway.read(run);
+    if (kind === RunKind.Read) return this.parts.gateway.read(run);
     run.outbox.sink.append(await this.answerOther(caller, run.requests[0].opcode, run.bytes));
   }
 

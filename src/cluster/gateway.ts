@@ -9,6 +9,7 @@ import type { Partitions } from "./partitions.js";
 import { failureOf, writeAck } from "./push-acks.js";
 import { PushRouter } from "./push-router.js";
 import { ReadRouter, type RoutedRead, stalenessOf } from "./read-router.js";
+import type { Answer } from "./replica.js";
 import type { Outbox, Request } from "./shares.js";
 
 export interface Run {
@@ -105,10 +106,13 @@ export class Gateway {
       const { version } = catalog;
       const { reads, shares } = this.readRouter.route(bytes, requests);
       let latest = version;
+      const noteVersion = (answer: Answer) => {
+        latest = Math.max(latest, answer.version);
+        return answer;
+      };
       const answered = shares.all.map((share) => {
         const question = { kind: "read", frames: share.sink.written(), version, stalenessMs } as const;
-        const answer = partitions.ask(share.partition, question, deadline);
-        return share.receive(answer.then((each) => ((latest = Math.max(latest, each.version)), each)));
+        return share.receive(partitions.ask(share.partition, question, deadline).then(noteVersion));
       });
       await Promise.all(answered);
       if (latest === version || partitions.count === 1) return reads;

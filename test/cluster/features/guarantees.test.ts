@@ -111,6 +111,24 @@ test("a registration whose node died before telling the partitions still reaches
   expect(await node.count(keysIn(1, 2)[0])).toBe(0);
 });
 
+test("the pipeline cannot change while a node of another release is alive", async () => {
+  const cluster = newCluster(1);
+  const node = await cluster.add();
+  await node.register();
+  const { nodes } = await topicsOf(cluster);
+  const beat = (status) => nodes.append(0, Buffer.from(JSON.stringify({ id: "old", ...status })));
+  await beat({ release: "0.0.1", partitions: [] });
+  await until(() => expect(node.status().nodes).toHaveLength(2));
+  const change = { nodes: [SALE], force: true };
+  expect(await node.call("POST /register", change)).toMatchObject({
+    status: 409,
+    code: "upgrade_in_progress",
+  });
+  expect(await node.register()).toMatchObject({ registry_version: 1 });
+  await beat({});
+  await until(() => node.post("/register", change));
+});
+
 test("a record in an unknown format stops its partition, and nothing after it is served", async () => {
   const cluster = newCluster(1, { timeoutMs: 1000 });
   const node = await cluster.add();
