@@ -2,7 +2,7 @@ import type { App } from "./app.js";
 import { checkOptions } from "./authoring/options.js";
 import { appOver } from "./client/client.js";
 import type { Clock } from "./clock.js";
-import { connectBy, FETCH_SCHEMES } from "./remote/connect.js";
+import { connectBy, FETCH_SCHEMES, type Urls } from "./remote/connect.js";
 import type { ConnectOptions } from "./remote/settings.js";
 import { tcpEndpoint } from "./remote/tcp-link.js";
 
@@ -12,9 +12,10 @@ export * from "./shared.js";
 /**
  * A client of the server at a `tcp://`, `tls://`, `http://` or `https://` URL. It connects on its first call,
  * and again whenever it must. Make one and share it: calls made in the same tick travel together.
+ * Given a list of a cluster's nodes, it fails over between them.
  * @example const app = bv.connect("tcp://127.0.0.1:8081", { timeoutMs: 250 });
  */
-export function connect(url: string | URL, options: ConnectOptions = {}): App {
+export function connect(url: Urls, options: ConnectOptions = {}): App {
   return connectBy({ "tcp:": tcpEndpoint, "tls:": tcpEndpoint, ...FETCH_SCHEMES }, url, options);
 }
 
