@@ -1,4 +1,5 @@
 import { readFileSync, rmSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { backUp } from "../../src/storage/backup.js";
 import { checkData } from "../../src/storage/check.js";
@@ -149,6 +150,36 @@ test("damage does not keep an erasure from leaving the disk", async () => {
   await server.post("/erase", { column: "user", value: "u1" });
   await server.close();
   expect(holds(dataDir, "\u0002u1")).toBe(false);
+});
+
+test.for([
+  ["removed", "remove", (client) => client.reset(), ({ events }) => events.removeRetired()],
+  ["rewritten", "rename", (client) => client.erase("user", "u1"), (store) => store.snapshot()],
+])("a file is %s only once the log is synced past the reason", async ([, change, command, chore]) => {
+  const disk = new FakeDisk();
+  const client = await Client.open("/data", 1, { disk: disk.mount() });
+  const steps = [];
+  let logMaySync = Promise.resolve();
+  disk.gate = async (operation, path) => {
+    if (operation === "sync" && path.endsWith(".log")) await logMaySync;
+    steps.push(`${operation} ${path.replace(/.*[/\d]/, "")}`);
+  };
+  client.register({ nodes: NODES });
+  client.push("Payment", { user: "u1" });
+  await client.database.snapshot();
+  // The snapshot lists the file, so the file's name must be on the disk first.
+  const untilPublished = steps.slice(steps.indexOf("sync .events"), steps.indexOf("rename .snapshot"));
+  expect(untilPublished).toContain("syncDirectory snapshots");
+
+  let release;
+  logMaySync = new Promise((resolve) => (release = resolve));
+  command(client);
+  const done = chore(client.database.store);
+  await sleep(50);
+  expect(steps).not.toContain(`${change as string} .events`);
+  release();
+  await done;
+  expect(steps).toContain(`${change as string} .events`);
 });
 
 test("while the files cannot be written, events wait in memory up to a limit, and none is lost", async () => {
