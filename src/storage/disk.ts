@@ -1,4 +1,4 @@
-import { constants } from "node:fs";
+import { constants, writeSync } from "node:fs";
 import { type FileHandle, mkdir, open, readdir, rename, rm, statfs } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
@@ -7,7 +7,8 @@ export interface File {
   size(): Promise<number>;
   /** Reads up to `length` bytes; fewer only at the file's end. It may put them in `spare`, if they fit. */
   read(position: number, length: number, spare?: Uint8Array): Promise<Uint8Array>;
-  write(bytes: Uint8Array, position: number): Promise<void>;
+  /** With `blocks`, it may write on this thread, which is quicker for a few bytes while the disk is well. */
+  write(bytes: Uint8Array, position: number, blocks?: boolean): Promise<void>;
   /** Writes, and syncs those bytes, in one call. Absent where the system has no such call to trust. */
   writeSynced?: File["write"];
   truncate(size: number): Promise<void>;
@@ -38,11 +39,14 @@ const OWNER_ONLY_DIRECTORY = 0o700;
 /** How syncing fails on a directory that this process cannot have changed. */
 const NOT_OURS = ["EACCES", "EPERM", "EROFS", "EINVAL"];
 
-const writerTo = (handle: FileHandle) => async (bytes: Uint8Array, position: number) => {
-  for (let done = 0; done < bytes.length;) {
-    done += (await handle.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
-  }
-};
+const writerTo =
+  (handle: FileHandle) =>
+  async (bytes: Uint8Array, position: number, blocks = false) => {
+    for (let done = 0; done < bytes.length;) {
+      const rest = [bytes, done, bytes.length - done, position + done] as const;
+      done += blocks ? writeSync(handle.fd, ...rest) : (await handle.write(...rest)).bytesWritten;
+    }
+  };
 
 export const localDisk: Disk = {
   async makeDirectory(directory) {
