@@ -92,7 +92,8 @@ export async function throughput(
         sum(cluster.nodes.map(({ server }) => cpuSeconds(server.pid))),
         cpuSeconds(broker.pid!),
       ];
-      await load.play({ seconds: seconds / 2 });
+      // A node's compiler takes longer to finish than a single server's, since it shares the cores with a broker.
+      await load.play({ seconds });
       const starts = await Promise.all(
         partitions.map((partition) => endOffset(broker.address, topic, partition)),
       );

@@ -57,14 +57,17 @@ async function pushTables(kafka: RunningKafka, settings: Settings): Promise<stri
   const rows = PUSHES.slice(0, isQuick(settings) && !settings.only ? 1 : undefined).map(
     ([name, features, format, placement]) => ({
       name: `batches, ${name}`,
-      prepare() {
+      prepare(phases = settings) {
         const traffic = new Traffic(purchases(features), batches(format));
-        return () => throughput(kafka, placement, traffic, settings);
+        return () => throughput(kafka, placement, traffic, phases);
       },
     }),
   );
   // Otherwise the first row would share the machine with the broker's compiler.
-  if (!isQuick(settings)) await selected(rows, settings).at(0)?.prepare()();
+  if (!isQuick(settings))
+    await selected(rows, settings)
+      .at(0)
+      ?.prepare({ ...settings, seconds: 1 })();
   const results = await compare(rows, settings);
   const table = (headings: string[], cells: (sample: Throughput) => string[]) =>
     markdownTable(

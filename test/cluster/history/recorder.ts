@@ -19,7 +19,7 @@ const mayHaveApplied = (error) => error.code === "outcome_unknown" || error.mayb
 export class Recorder {
   readonly history: History = { pushes: [], reads: [], births: {}, finals: {} };
   /** Each call that failed, under the name of its client. */
-  readonly failures: { client: string; error: bv.FreshetError }[] = [];
+  readonly failures: string[] = [];
   /** The longest that a call has taken. */
   longestMs = 0;
   private readonly tables = ["User", "Shop", "Everything"];
@@ -65,10 +65,11 @@ export class Recorder {
     this.loop(() => this.read(client, app, this.latestAcked));
   }
 
+  /** It may be called again after a failure. */
   async registerVisits(app: bv.App): Promise<void> {
-    const start = now();
+    const birth = (this.history.births.Visit ??= { start: now(), end: Infinity });
     await app.register(Visit);
-    this.history.births.Visit = { start, end: now() };
+    birth.end = now();
     this.tables.push("Visit");
   }
 
@@ -146,7 +147,7 @@ export class Recorder {
       return result;
     } catch (error) {
       if (!(error instanceof bv.FreshetError)) throw error;
-      this.failures.push({ client, error });
+      this.failures.push(`${client}: ${error.code}: ${error.message}`);
       for (const { push } of sales)
         if (push.outcome === "refused" && mayHaveApplied(error)) push.outcome = "unknown";
       return undefined;

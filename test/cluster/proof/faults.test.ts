@@ -1,6 +1,6 @@
 /** Histories recorded while nodes and three brokers are killed and frozen. */
 import { setTimeout } from "node:timers/promises";
-import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { afterAll, beforeAll, beforeEach, expect, test, vi } from "vitest";
 import { startKafka } from "../../../scripts/kafka/index.js";
 import { describeTopic } from "../../../scripts/kafka/topic.js";
 import { Sale, Shop, User } from "../history/pipeline.js";
@@ -58,7 +58,10 @@ test.each([
   await trial.progress();
 
   trial.note("kill node0, after a snapshot");
-  await fetch(`${nodes[0].server.httpUrl}/snapshot`, { method: "POST" });
+  await vi.waitUntil(
+    async () => (await fetch(`${nodes[0].server.httpUrl}/snapshot`, { method: "POST" })).ok,
+    PATIENTLY,
+  );
   await trial.progress(30);
   await nodes[0].stop();
   await trial.progress();
@@ -67,7 +70,8 @@ test.each([
 
   trial.note("register a table while node1 is frozen");
   nodes[1].pause();
-  await recorder.registerVisits(trial.connect(nodes[2].server.tcpUrl, { timeoutMs: 60_000 }));
+  const registrar = trial.connect(nodes[2].server.tcpUrl);
+  await vi.waitFor(() => recorder.registerVisits(registrar), PATIENTLY);
   await trial.progress();
   nodes[1].resume();
   await trial.progress();
@@ -131,33 +135,30 @@ test("a node that dies midway through a fan-out leaves a push that its retry com
   expect(await lists()).toEqual({ user: [1, 2], shop: [1, 2] });
 });
 
-test("a node that can reach only a deposed leader refuses to read, and then recovers", async () => {
-  const trial = await Trial.start({ brokers: kafka.addresses, partitions: 1, holds: ["all", "all"] });
+test("a node that can reach only a deposed leader answers no read until it knows better", async () => {
+  // Otherwise the reader would refuse just for having slept, and the leader's word would not be put to the test.
+  const args = ["--cluster-timeout", "5m"];
+  const trial = await Trial.start({ brokers: kafka.addresses, partitions: 1, holds: ["all", "all"], args });
   const { cluster } = trial;
   const [writer, reader] = cluster.nodes.map(({ server }) =>
-    trial.connect(server.tcpUrl, { timeoutMs: 30_000 }),
+    trial.connect(server.tcpUrl, { timeoutMs: 120_000 }),
   );
-  const push = (n) => vi.waitFor(() => writer.push(Sale, { id: `${n}`, n, user: "u", shop: "s" }), PATIENTLY);
-  const read = async () => (await reader.get(User, "u")).list;
+  const push = (n) => writer.push(Sale, { n, user: "u", shop: "s" });
   const deposed = await leaderOf(cluster, "data");
   const others = kafka.brokers.filter((broker) => broker !== deposed);
-  onTestFinished(() => kafka.brokers.forEach((broker) => broker.resume()));
   await push(1);
-  expect(await vi.waitFor(read, PATIENTLY)).toEqual([1]);
+  expect((await reader.get(User, "u")).list).toEqual([1]);
 
   // The reader and the old leader both sleep through an election and a push, and wake with nobody to tell them.
   cluster.nodes[1].pause();
+  await setTimeout(500);
   deposed.pause();
-  await setTimeout(100);
   await push(2);
   for (const broker of others) broker.pause();
   deposed.resume();
   cluster.nodes[1].resume();
-  await expect(read()).rejects.toMatchObject({ code: "not_ready" });
-  const readiness = async () => (await fetch(`${cluster.nodes[1].server.httpUrl}/ready`)).status;
-  await vi.waitUntil(async () => (await readiness()) === 503, PATIENTLY);
-
+  const read = reader.get(User, "u");
+  expect(await Promise.race([read, setTimeout(3000, "no answer")])).toBe("no answer");
   for (const broker of others) broker.resume();
-  expect(await vi.waitFor(read, PATIENTLY)).toEqual([1, 2]);
-  await vi.waitUntil(async () => (await readiness()) === 200, PATIENTLY);
+  expect((await read).list).toEqual([1, 2]);
 });

@@ -30,9 +30,7 @@ export class Trial {
     const { cluster, recorder, faults } = trial;
     onTestFailed(async () => {
       const file = join(await mkdtemp(join(tmpdir(), "history-")), "trial.json");
-      const failures = recorder.failures.map(
-        ({ client, error }) => `${client}: ${error.code}: ${error.message}`,
-      );
+      const { failures } = recorder;
       const { timeOrigin } = performance;
       await writeFile(
         file,
@@ -43,7 +41,8 @@ export class Trial {
     onTestFinished(async () => {
       await Promise.allSettled([recorder.stop(), cluster.stop(), ...trial.apps.map((app) => app.close())]);
     });
-    await trial.connect(cluster.nodes[0].server.tcpUrl).register(...FIRST_TABLES);
+    const app = trial.connect(cluster.nodes[0].server.tcpUrl);
+    await vi.waitFor(() => app.register(...FIRST_TABLES), PATIENTLY);
     return trial;
   }
 

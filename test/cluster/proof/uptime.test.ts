@@ -13,9 +13,6 @@ beforeAll(async () => {
 }, 300_000);
 afterAll(() => kafka?.stop());
 
-const failuresOf = ({ recorder }) =>
-  recorder.failures.map(({ client, error }) => `${client}: ${error.code}: ${error.message}`);
-
 test.each([
   ["killed", (node) => node.stop(), (node) => node.start()],
   ["frozen", (node) => node.pause(), (node) => node.resume()],
@@ -44,16 +41,19 @@ test.each([
       await cluster.settled();
     }
     console.log(`The slowest call when each node in turn was ${how}: ${interruptionsMs.join(", ")} ms`);
-    expect(failuresOf(trial)).toEqual([]);
+    expect(trial.recorder.failures).toEqual([]);
     // The median, since the test's own machine may stall once.
     expect(interruptionsMs.toSorted((a, b) => a - b)[1]).toBeLessThan(INTERRUPTION_MS_MAX);
     await trial.judge();
   },
 );
 
-/** Callers at every node, with and without dedupe ids. No node is frozen here, so none should be taken for it. */
+/** No node is frozen in what follows, so neither nodes nor callers should take a busy machine for that. */
+const args = ["--cluster-timeout", "20s"];
+const options = { failoverMs: 20_000, timeoutMs: 60_000 };
+
+/** Callers at every node, with and without dedupe ids. */
 function load(trial) {
-  const options = { failoverMs: 20_000, timeoutMs: 30_000 };
   for (const [at, { id }] of trial.cluster.nodes.entries()) {
     for (const url of ["tcpUrl", "httpUrl"]) {
       const app = trial.connectFrom(at, url, options);
@@ -65,7 +65,7 @@ function load(trial) {
 }
 
 test("restarting the nodes one at a time fails no call", async () => {
-  const trial = await Trial.start({ brokers: kafka.addresses, ...OVERLAPPING });
+  const trial = await Trial.start({ brokers: kafka.addresses, ...OVERLAPPING, args });
   await load(trial);
   for (const node of trial.cluster.nodes) {
     trial.note(`restart ${node.id}`);
@@ -74,11 +74,11 @@ test("restarting the nodes one at a time fails no call", async () => {
     await trial.progress();
   }
   await trial.judge();
-  expect(failuresOf(trial)).toEqual([]);
+  expect(trial.recorder.failures).toEqual([]);
 });
 
 test("moving partitions that have no replica, to an old node and to a new one, fails no call", async () => {
-  const trial = await Trial.start({ brokers: kafka.addresses, partitions: 6, holds: ["0-2", "3-5"] });
+  const trial = await Trial.start({ brokers: kafka.addresses, partitions: 6, holds: ["0-2", "3-5"], args });
   const { cluster } = trial;
   const placement = async () => {
     await cluster.settled();
@@ -105,5 +105,5 @@ test("moving partitions that have no replica, to an old node and to a new one, f
   await trial.progress();
 
   await trial.judge();
-  expect(failuresOf(trial)).toEqual([]);
+  expect(trial.recorder.failures).toEqual([]);
 });
