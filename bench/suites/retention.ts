@@ -16,7 +16,7 @@ import { formatFigure, markdownTable } from "../table.js";
 import { pushTrial } from "../trials.js";
 import { purchases, TEN_THOUSAND_USERS, WINDOWED_FEATURES } from "../workloads/purchases.js";
 import { type Keys, uniformKeys } from "../workloads/random.js";
-import { countedTable, type Features, type Workload } from "../workloads/workload.js";
+import { countedTable, type Features, tableNode, type Workload } from "../workloads/workload.js";
 
 const RATE = 100_000;
 /** For each second of a timed phase. */
@@ -37,6 +37,7 @@ const HISTORY_HEADINGS = {
   idleRate: "Backfill, k events/s: idle",
   busyRate: "under load",
   steadyWaitMs: "Longest wait ms: steady",
+  plainWaitMs: "plain registration",
   busyWaitMs: "backfill",
 };
 
@@ -45,9 +46,20 @@ function retaining(workload: Workload): Workload {
   return { ...workload, nodes: [{ ...event, keep_events_for: "30d" }, ...tables] };
 }
 
+const encoded = new Map<Keys, Traffic>();
+
+/** The events do not depend on the pipeline, so they are encoded once. */
+function trafficOf(users: Keys, workload: Workload): Traffic {
+  if (!encoded.has(users)) encoded.set(users, new Traffic(workload));
+  const traffic = encoded.get(users)!;
+  return Object.assign(Object.create(traffic) as Traffic, { workload, tallies: [...traffic.tallies] });
+}
+
 function pushes(features: Features, settings: Settings): Trial<Record<keyof typeof PUSH_HEADINGS, number>> {
   const workload = purchases(features);
-  const trials = [workload, retaining(workload)].map((each) => pushTrial(new Traffic(each), settings));
+  const trials = [workload, retaining(workload)].map((each) =>
+    pushTrial(trafficOf(TEN_THOUSAND_USERS, each), settings),
+  );
   return async (name) => {
     const [plain, retained] = [await trials[0](name), await trials[1](name)];
     return {
@@ -86,27 +98,36 @@ async function explainMs(server: RunningServer, { tallies: [{ counter, keys }] }
 }
 
 function history(users: Keys, settings: Settings): Trial<Record<keyof typeof HISTORY_HEADINGS, number>> {
-  const traffic = new Traffic(retaining(purchases({}, users)));
+  const traffic = trafficOf(users, retaining(purchases({}, users)));
   const run = async (server: RunningServer, load: Generator) => {
-    const waitMs = async (seconds: number) => {
-      await load.play({ seconds, rate: RATE });
-      return load["latenciesNs"].maxValue / 1e6;
+    /** The longest wait until `work` is done, and for a while after. */
+    const waitMs = async (work: Promise<unknown>) => {
+      let [longestMs, isDone] = [0, false];
+      void Promise.allSettled([work]).then(() => (isDone = true));
+      for (let wasDone = false; !wasDone;) {
+        wasDone = isDone;
+        await load.play({ seconds: settings.seconds / 4, rate: RATE });
+        longestMs = Math.max(longestMs, load["latenciesNs"].maxValue / 1e6);
+      }
+      await work;
+      return longestMs;
     };
     await load.play({ untilSent: RETAINED_EVENTS * settings.seconds });
     const events = load.sent;
     await post(server, "/snapshot", {});
     const eventBytes = (await metric(server, 'freshet_retained_bytes{event="Purchase"}')) / events;
     const explained = await explainMs(server, traffic);
-    const steadyWaitMs = await waitMs(settings.seconds);
-    let [busyWaitMs, isDone] = [0, false];
+    const steadyWaitMs = await waitMs(Promise.resolve());
     const busy = backfill(server, traffic, "Busy");
-    void Promise.allSettled([busy]).then(() => (isDone = true));
-    for (;;) {
-      busyWaitMs = Math.max(busyWaitMs, await waitMs(0.5));
-      if (isDone) break;
-    }
+    const busyWaitMs = await waitMs(busy);
     const [busyRate, idleRate] = [await busy, await backfill(server, traffic, "Idle")];
     await traffic.verify(server, load.sent);
+    // New code runs slowly until V8 has optimised it, with a backfill or without.
+    const plain = { nodes: [tableNode("Plain", "Purchase", ["user_id"], WINDOWED_FEATURES)], partial: true };
+    const withoutOthers = { nodes: traffic.workload.nodes, force: true };
+    await post(server, "/register", withoutOthers);
+    await load.play({ seconds: settings.seconds / 4 });
+    const plainWaitMs = await waitMs(post(server, "/register", plain));
     return {
       millions: events / 1e6,
       eventBytes,
@@ -114,6 +135,7 @@ function history(users: Keys, settings: Settings): Trial<Record<keyof typeof HIS
       idleRate,
       busyRate,
       steadyWaitMs,
+      plainWaitMs,
       busyWaitMs,
     };
   };
@@ -138,7 +160,7 @@ export default {
   about:
     "What keep_events_for costs pipelined, synced pushes of five fields. Then, over the retained events: explaining " +
     `one entity, and backfilling a table of 15 features, its snapshot included, on an idle server and under ${formatFigure(RATE)} ` +
-    "pushes a second, with the longest that any of those waits. Freshet only, since beava retains nothing.",
+    "pushes a second, with the longest that any of those waits, beside that for the same table without a backfill. Freshet only, since beava retains nothing.",
   async run(given) {
     if (!given.servers.includes("freshet")) return [];
     const settings: Settings = { ...given, servers: ["freshet"] };

@@ -14,7 +14,7 @@ import { EventCursor } from "./event-cursor.js";
 import { fillOrRefuse, Replay } from "./event-replay.js";
 import type { EventStore } from "./event-store.js";
 import type { EventStream } from "./event-stream.js";
-import { Pacer } from "./pacer.js";
+import { ChasingPacer, Pacer } from "./pacer.js";
 import { sweepAlong } from "./recovery.js";
 
 export interface BackfillStatus {
@@ -36,8 +36,6 @@ const STEP_EVENTS = 64;
 const STEP_ROWS = 64;
 /** No event is smaller, so sweeping as if for this much log keeps up with any growth. */
 const EVENT_BYTES_MIN = 20;
-/** It replays at least this many events for each that arrives, so that it ends however busy the server is. */
-const CATCH_UP_RATIO = 2;
 /** It gives up at this share of the memory limit, before pushes would be refused on its account. */
 const MEMORY_SHARE_MAX = 0.9;
 
@@ -120,28 +118,26 @@ export class Backfill {
   private async catchUp(cursor: EventCursor): Promise<void> {
     const { events, staging, status } = this;
     const replay = new Replay(staging.registry, this.streams);
-    const pacer = new Pacer();
+    const pacer = new ChasingPacer(status.total);
     await pacer.rest();
-    for (let owed = 0; ;) {
+    for (;;) {
       this.checkGoOn();
-      owed += CATCH_UP_RATIO * (events.ordinal - cursor.range.through);
       cursor.range.through = events.ordinal;
-      let count;
-      do owed = Math.max(0, owed - (count = this.replaySome(cursor, replay)));
-      while (count === STEP_EVENTS && (owed > 0 || !pacer.isDue));
+      pacer.note(status.events, (status.total = Math.max(status.events, this.retainedCount())));
+      let hasMore = this.replaySome(cursor, replay);
+      while (hasMore && !pacer.isDue) hasMore = this.replaySome(cursor, replay);
       // No event can arrive between this look and the start of following.
       if (cursor.isAtEnd) break;
-      if (count < STEP_EVENTS) {
-        status.total = this.retainedCount();
-        await fillOrRefuse(cursor);
-      }
+      // A read takes several turns of the event loop, so longer slices need larger ones.
+      if (!hasMore) await fillOrRefuse(cursor, pacer.sliceMs);
       if (pacer.isDue) await pacer.rest();
     }
     replay.moveTo(this.database.engine.now);
     staging.follow();
   }
 
-  private replaySome(cursor: EventCursor, replay: Replay): number {
+  /** Returns whether the cursor may have more at hand. */
+  private replaySome(cursor: EventCursor, replay: Replay): boolean {
     const { registry } = this.staging;
     let count = 0;
     for (; count < STEP_EVENTS && cursor.next(); count++) {
@@ -149,9 +145,9 @@ export class Backfill {
       if (source === undefined) this.status.skipped++;
       else source.glue.apply();
     }
-    this.status.total = Math.max(this.status.total, (this.status.events += count));
+    this.status.events += count;
     sweepAlong({ registry, changedAt: registry.runtime.clock.now }, count * EVENT_BYTES_MIN);
-    return count;
+    return count === STEP_EVENTS;
   }
 
   private checkGoOn(): void {

@@ -87,7 +87,8 @@ class StreamCursor {
     return segment !== undefined && segment.firstAt <= (range.until ?? Infinity) ? segment : undefined;
   }
 
-  async fill(): Promise<void> {
+  async fill(mebibytes: number): Promise<void> {
+    this.buffer.chunkBytes = mebibytes << 20;
     const segment = this.nextSegment()!;
     this.chunk = await segment.read(
       segment === this.segment ? this.chunk.next : 0,
@@ -158,10 +159,10 @@ export class EventCursor {
     return this.cursors.every((cursor) => cursor.peek() === Head.Ended);
   }
 
-  /** Reads some more of the files. Returns false at the end. */
-  async fill(): Promise<boolean> {
+  /** Reads about this much more of a type's files, or the rest of one. Returns false at the end. */
+  async fill(mebibytes = 1): Promise<boolean> {
     if (this.isAtEnd) return false;
-    for (const cursor of this.cursors) if (cursor.peek() === Head.NeedsFill) await cursor.fill();
+    for (const cursor of this.cursors) if (cursor.peek() === Head.NeedsFill) await cursor.fill(mebibytes);
     return true;
   }
 

@@ -43,9 +43,9 @@ export class Replay {
   }
 }
 
-/** `cursor.fill()`, with a failure of the disk as an error for the client. */
-export function fillOrRefuse(cursor: EventCursor): Promise<boolean> {
-  return cursor.fill().catch((error: Error) => {
+/** `cursor.fill`, with a failure of the disk as an error for the client. */
+export function fillOrRefuse(cursor: EventCursor, mebibytes?: number): Promise<boolean> {
+  return cursor.fill(mebibytes).catch((error: Error) => {
     if (error instanceof FreshetError) throw error;
     throw new FreshetError("read_failed", `reading retained events failed: ${error.message}`, {
       status: 503,

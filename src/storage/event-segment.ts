@@ -43,16 +43,17 @@ export interface Chunk {
 }
 
 const BLOCK_BYTES = 128 << 10;
-const CHUNK_BYTES = 1 << 20;
 const REMEDY = "Restore a backup; or, to give up the retained events in it, remove the file and restart";
 
 /** Memory that one chunk after another is read into, which costs far less than fresh memory does. */
 export class ChunkBuffer {
+  /** A chunk ends with the block that takes it to this size. */
+  chunkBytes = 1 << 20;
   private bytes = new Uint8Array(0);
 
   /** Room for a chunk of a file with this many bytes left. */
   take(leftBytes: number): Uint8Array {
-    const size = Math.min(leftBytes, CHUNK_BYTES + 2 * BLOCK_BYTES);
+    const size = Math.min(leftBytes, this.chunkBytes + 2 * BLOCK_BYTES);
     return this.bytes.length >= size ? this.bytes : (this.bytes = new Uint8Array(size));
   }
 }
@@ -181,16 +182,16 @@ export class EventSegment {
       const fileEnd = isWhollyWritten ? Infinity : this.bytes - this.unwrittenBytes;
       return offset < fileEnd && !this.isRemoved
         ? this.readFile(offset, fileEnd, buffer)
-        : this.readMemory(offset);
+        : this.readMemory(offset, buffer.chunkBytes);
     });
   }
 
-  private readMemory(offset: number): Chunk {
+  private readMemory(offset: number, chunkBytes: number): Chunk {
     const blocks: Uint8Array[] = [];
     const { generation } = this;
     let next = this.bytes - this.unwrittenBytes;
     for (const block of this.unwritten) {
-      if (next - offset >= CHUNK_BYTES) return { blocks, next, through: 0, generation };
+      if (next - offset >= chunkBytes) return { blocks, next, through: 0, generation };
       if (next >= offset) blocks.push(block.subarray(BLOCK_HEADER_BYTES));
       next += block.length;
     }
@@ -207,7 +208,7 @@ export class EventSegment {
       const reader = await BlockReader.open(file, path, "FRESHEVT", this.id);
       reader.spare = buffer.take(reader.size - offset);
       const chunk: Chunk = { blocks: [], next: offset, through: 0, generation: this.generation };
-      while (chunk.next < Math.min(fileEnd, offset + CHUNK_BYTES)) {
+      while (chunk.next < Math.min(fileEnd, offset + buffer.chunkBytes)) {
         const block = await reader.blockAt(chunk.next);
         if (block === undefined) {
           const problem = "a block is missing or fails its checksum";

@@ -1,17 +1,44 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 
-const SLICE_MS = 1;
-
 /** Cuts long work into slices, with requests served between them. */
 export class Pacer {
-  private deadline = performance.now() + SLICE_MS;
+  sliceMs = 1;
+  private startedAt = performance.now();
 
   get isDue(): boolean {
-    return performance.now() >= this.deadline;
+    return performance.now() >= this.startedAt + this.sliceMs;
   }
 
   async rest(): Promise<void> {
     await nextTurn();
-    this.deadline = performance.now() + SLICE_MS;
+    this.startedAt = performance.now();
+  }
+}
+
+const CHECK_INTERVAL_MS = 500;
+const SLICE_MS_MAX = 256;
+/** Work done for each unit that arrives: below the first, slices grow, and above the second they shrink. */
+const GAIN_MIN = 1.25;
+const GAIN_MAX = 3;
+
+/** A pacer for work that keeps arriving. Its slices are as short as still lets it gain, so that it ends. */
+export class ChasingPacer extends Pacer {
+  private checkedAt = performance.now();
+  private done = 0;
+  private total: number;
+
+  constructor(total: number) {
+    super();
+    this.total = total;
+  }
+
+  note(done: number, total: number): void {
+    if (performance.now() < this.checkedAt + CHECK_INTERVAL_MS) return;
+    const [gained, arrived] = [done - this.done, total - this.total];
+    if (gained < GAIN_MIN * arrived) this.sliceMs = Math.min(2 * this.sliceMs, SLICE_MS_MAX);
+    else if (gained > GAIN_MAX * arrived) this.sliceMs = Math.max(this.sliceMs / 2, 1);
+    this.checkedAt = performance.now();
+    this.done = done;
+    this.total = total;
   }
 }
