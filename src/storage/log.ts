@@ -78,6 +78,12 @@ export interface LogOptions {
 const BLOCK_BYTES = 1 << 20;
 /** A block this large goes out at once; a smaller one first takes in what other sockets have ready. */
 const EAGER_BYTES = 32 << 10;
+/**
+ * A small block whose acks need no sync is written on this thread: the trip through the pool takes longer than the
+ * write (the `latency` benchmark). Once such a write has been slow, the pool takes them all for a while.
+ */
+const SLOW_WRITE_MS = 10;
+const SLOW_DISK_MS = 1000;
 
 export class Log {
   /** A failed write or sync is never retried: the kernel may have dropped the pages and forgotten the error. */
@@ -98,6 +104,9 @@ export class Log {
   private isWriting = false;
   private isScheduled = false;
   private syncTimer: NodeJS.Timeout | undefined = undefined;
+  /** Resolves once every sync that was asked for has ended, well or badly. */
+  private lastSync = Promise.resolve();
+  private slowUntil = 0;
 
   /** All up to `position` is synced. */
   constructor(directory: DataDirectory, segment: Segment, position: number, options: LogOptions) {
@@ -168,6 +177,7 @@ export class Log {
       await this.whenSynced();
     } finally {
       clearTimeout(this.syncTimer);
+      await this.lastSync;
       await this.segment.file.close();
     }
   }
@@ -206,15 +216,21 @@ export class Log {
       } while (this.block.at > 0 || this.queue.length > 0 || this.synced.isAwaited);
       if (this.synced.position < this.written.position) this.syncLater();
     } catch (error) {
-      this.failure = error as Error;
-      this.options.onFailure(this.failure);
-      this.written.fail(this.failure);
-      this.synced.fail(this.failure);
+      this.fail(error as Error);
     }
     this.isWriting = false;
   }
 
+  private fail(failure: Error): void {
+    if (this.failure !== undefined) return;
+    this.failure = failure;
+    this.options.onFailure(failure);
+    this.written.fail(failure);
+    this.synced.fail(failure);
+  }
+
   private async write(block: Sink, wantsSync: boolean): Promise<void> {
+    if (this.failure !== undefined) throw this.failure;
     const { file, start, salt } = this.segment;
     const bytes = block.written();
     const offset = this.written.position - start;
@@ -223,17 +239,29 @@ export class Log {
     const syncs =
       wantsSync && file.writeSynced !== undefined && this.synced.position === this.written.position;
     const startedAt = performance.now();
+    const blocks = bytes.length < EAGER_BYTES && this.written.isAwaited && startedAt >= this.slowUntil;
     await (syncs
       ? file.writeSynced!(bytes, FILE_HEADER_BYTES + offset)
-      : file.write(bytes, FILE_HEADER_BYTES + offset));
+      : file.write(bytes, FILE_HEADER_BYTES + offset, blocks));
+    if (blocks && performance.now() - startedAt > SLOW_WRITE_MS)
+      this.slowUntil = performance.now() + SLOW_DISK_MS;
     block.at = 0;
     this.spare = block;
     this.written.raise(this.written.position + bytes.length);
     if (syncs) this.noteSync(this.written.position, startedAt);
   }
 
-  private async sync(): Promise<void> {
+  /** Of two syncs at once, only one would learn of a failure, so each waits for the one before. */
+  private sync(): Promise<void> {
+    const done = this.lastSync.then(() => this.syncWritten());
+    this.lastSync = done.catch((error: Error) => this.fail(error));
+    return done;
+  }
+
+  private async syncWritten(): Promise<void> {
+    if (this.failure !== undefined) throw this.failure;
     const { position } = this.written;
+    if (position === this.synced.position) return;
     const startedAt = performance.now();
     await this.segment.file.sync();
     this.noteSync(position, startedAt);
@@ -244,20 +272,21 @@ export class Log {
     this.synced.raise(position);
   }
 
+  /** Writes go on beside this sync, so that an ack which needs none never waits for one. */
   private syncLater(): void {
-    this.syncTimer ??= setTimeout(() => {
+    const again = () => {
       this.syncTimer = undefined;
-      this.wait(true, () => {});
-    }, this.options.syncDelayMs).unref();
+      if (this.synced.position < this.written.position) this.syncLater();
+    };
+    this.syncTimer ??= setTimeout(() => this.sync().then(again, () => {}), this.options.syncDelayMs).unref();
   }
 
   /** A segment is whole on disk before the next exists, so only the last can have a torn tail. */
   private async startSegment(): Promise<void> {
     if (this.written.position === this.segment.start) return;
-    await this.segment.file.sync();
+    await this.sync();
     const old = this.segment.file;
     this.segment = await createSegment(this.directory, this.written.position);
     await old.close();
-    this.synced.raise(this.written.position);
   }
 }
