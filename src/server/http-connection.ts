@@ -62,7 +62,7 @@ export class Exchange {
     let size = 0;
     const settle = (run: () => void) => {
       this.run ??= run;
-      connection.runQueue();
+      connection.runSoon();
     };
     const run = () => {
       const { chunks } = this;
@@ -84,8 +84,11 @@ export class Exchange {
     const { response } = this;
     const { buffer, byteOffset, length } = body;
     response.writeHead(status, ["Content-Type", type, "Content-Length", String(length), ...headers]);
-    if (length > TEXT_BODY_BYTES_MAX) response.end(body);
-    else response.end(Buffer.from(buffer, byteOffset, length).toString("latin1"), "latin1");
+    if (length > TEXT_BODY_BYTES_MAX) return void response.end(body);
+    // `end(text)` would follow the text with an empty chunk, and two chunks take a slower way to the socket.
+    response.write(Buffer.from(buffer, byteOffset, length).toString("latin1"), "latin1");
+    response.socket?.uncork();
+    response.end();
   }
 
   refuse(error: FreshetError, headers = NO_HEADERS): void {
@@ -139,6 +142,13 @@ export class Exchange {
   }
 }
 
+/** Connections with a request to run at the end of this turn of the event loop. */
+const due: HttpConnection[] = [];
+
+function runDue(): void {
+  for (const connection of due.splice(0)) connection.runQueue();
+}
+
 export class HttpConnection extends Connection {
   /** The requests that have not been run. */
   readonly queue: Exchange[] = [];
@@ -157,6 +167,16 @@ export class HttpConnection extends Connection {
   get wait(): Wait {
     if (this.socket.writableLength > 0) return Wait.OnClient;
     return this.unanswered > 0 ? Wait.OnServer : Wait.Idle;
+  }
+
+  /**
+   * Waits until the other sockets have been read. The engine then runs their requests back to back, with its code
+   * in the processor's cache (the `http` benchmark). A client that pipelines does not wait: only replies that pile
+   * up make Node stop reading from it.
+   */
+  runSoon(): void {
+    if (this.unanswered > 1) this.runQueue();
+    else if (due.push(this) === 1) setImmediate(runDue);
   }
 
   runQueue(): void {
