@@ -1,9 +1,9 @@
 /** The shape of a register payload. What it means is checked by the planner. */
-import * as z from "zod";
 import { DURATION_FORM, parseDuration } from "../core/duration.js";
 import { quote } from "../core/errors.js";
 import { FIELD_TYPES } from "./expression.js";
 import { refuse, refuseShape } from "./refusal.js";
+import * as z from "./zod.js";
 
 export const PIPELINE_LIMITS = {
   nodes: 1024,
