@@ -1,5 +1,8 @@
 import { DURATION_FORM, parseDuration } from "../core/duration.js";
 
+/** 1,024. Loading the locale data behind `toLocaleString` would add 20 ms to every start. */
+export const grouped = (count: number): string => String(count).replaceAll(/\B(?=(?:\d{3})+$)/g, ",");
+
 /** One param of an operator: how to check it, and how to describe it in errors and in the reference. */
 export interface Param<T> {
   expects: string;
@@ -17,7 +20,7 @@ export interface Param<T> {
 type Options<T> = Partial<Param<T>>;
 
 export const integer = (max: number, options: Options<number>): Param<number> => ({
-  expects: `an integer from 1 to ${max.toLocaleString("en-US")}`,
+  expects: `an integer from 1 to ${grouped(max)}`,
   parse: (raw) =>
     typeof raw === "number" && Number.isInteger(raw) && raw >= 1 && raw <= max ? raw : undefined,
   ...options,

@@ -4,7 +4,7 @@ import { Entry, SortedMap } from "../memory/sorted-map.js";
 import { Distinct, EXACT_DISTINCT_MAX, Membership } from "./distinct.js";
 import { EXACT_FREQUENT_MAX, Frequent, SURVIVORS } from "./frequent.js";
 import { defineOperator, type Example } from "./operator.js";
-import { BUFFER_LENGTH_MAX, fraction, integer } from "./params.js";
+import { BUFFER_LENGTH_MAX, fraction, integer, grouped } from "./params.js";
 import { BINS_MAX, EXACT_VALUES_MAX, Quantiles } from "./quantiles.js";
 import { type Counters, State, type Wiring } from "./state.js";
 
@@ -64,7 +64,6 @@ function filterShape(expectedCount: number, falsePositiveRate: number): { bits: 
 }
 
 export const letters: Example["events"] = ["b", "a", "c", "a", "b", "a"].map((x, index) => [index * 1000, x]);
-const grouped = (count: number): string => count.toLocaleString("en-US");
 
 export const sketchOperators = [
   defineOperator({
