@@ -114,6 +114,10 @@ class Node implements JoinedNode {
   async start(): Promise<void> {
     const { catalog, members, reporter, data } = this.context;
     const wanted = parseHold(this.options.hold ?? "all", data.partitionCount);
+    if (data.settings.minInSync < 2) {
+      const reason = `${data.name} has min.insync.replicas=1, so losing one broker can lose acknowledged pushes`;
+      reporter.warn({ kind: "cluster.unreplicated" }, reason);
+    }
     catalog.follow().catch((error: Error) => {
       this.catalogFailure = error;
       reporter.error(

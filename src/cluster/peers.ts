@@ -1,5 +1,5 @@
 /** Calls to other nodes, over their admin listeners. `admin-routes.ts` is the other side. */
-import { Agent, type IncomingMessage, request } from "node:http";
+import { Agent, type AgentOptions, type IncomingMessage, request } from "node:http";
 import { Agent as TlsAgent } from "node:https";
 import { errorIn, notReady } from "./errors.js";
 import type { Member, Members } from "./members.js";
@@ -13,6 +13,8 @@ export const POSITION_HEADER = "freshet-position";
 
 /** A peer that failed or was slow is asked last for this long. */
 const DOUBT_MS = 3000;
+/** Further questions wait their turn, so that many clients cannot use up a peer's admin connections. */
+const SOCKETS_PER_PEER = 256;
 const NO_BODY = new Uint8Array(0);
 
 function bodyOf(response: IncomingMessage): Promise<Buffer> {
@@ -27,7 +29,9 @@ export class Peers {
   private readonly members: Members;
   private readonly path: string;
   private readonly headers: Record<string, string>;
+  /** By protocol. Calls that take long have their own, so that questions never queue behind them. */
   private readonly agents: Record<string, Agent>;
+  private readonly slowAgents: Record<string, Agent>;
   private readonly doubtedAt = new Map<string, number>();
   private turn = 0;
 
@@ -35,10 +39,12 @@ export class Peers {
     this.members = members;
     this.path = PEER_PATH + topicId;
     this.headers = token === undefined ? {} : { authorization: `Bearer ${token}` };
-    this.agents = {
-      "http:": new Agent({ keepAlive: true }),
-      "https:": new TlsAgent({ keepAlive: true, ca }),
-    };
+    const agentsWith = (options: AgentOptions) => ({
+      "http:": new Agent(options),
+      "https:": new TlsAgent({ ...options, ca }),
+    });
+    this.agents = agentsWith({ keepAlive: true, maxSockets: SOCKETS_PER_PEER });
+    this.slowAgents = agentsWith({});
   }
 
   /** The peers that answer for a partition, in the order in which to ask them. */
@@ -87,7 +93,12 @@ export class Peers {
     takesLong = false,
   ): Promise<IncomingMessage> {
     const target = new URL(`${this.path}/${action}`, url);
-    const options = { method: "POST", agent: this.agents[target.protocol], headers: this.headers, signal };
+    const options = {
+      method: "POST",
+      agent: (takesLong ? this.slowAgents : this.agents)[target.protocol],
+      headers: this.headers,
+      signal,
+    };
     return new Promise((resolve, reject) => {
       const call = request(target, options, (response) => {
         if (response.statusCode === 200) resolve(response);
@@ -106,6 +117,7 @@ export class Peers {
   }
 
   close(): void {
-    for (const agent of Object.values(this.agents)) agent.destroy();
+    for (const agent of [this.agents, this.slowAgents].flatMap((agents) => Object.values(agents)))
+      agent.destroy();
   }
 }

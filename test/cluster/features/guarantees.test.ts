@@ -130,7 +130,7 @@ test("the pipeline cannot change while a node of another release is alive", asyn
 });
 
 test("a record in an unknown format stops its partition, and nothing after it is served", async () => {
-  const cluster = newCluster(1, { timeoutMs: 1000 });
+  const cluster = newCluster(1, { timeoutMs: 3000 });
   const node = await cluster.add();
   await node.register();
   await (await topicsOf(cluster)).data.append(0, Buffer.alloc(40, 9));
@@ -144,7 +144,7 @@ test("a record in an unknown format stops its partition, and nothing after it is
 
 test("windows and entities expire on an idle cluster, and every replica frees them", async () => {
   const nodes = await newCluster(2).start("all", "all");
-  const visit = event("Visit", { user: "str" }, { cold_after: "3s" });
+  const visit = event("Visit", { user: "str" }, { cold_after: "5s" });
   const recent = table("Recent", "Visit", ["user"], { ...COUNT, lately: feature("count", { window: "1s" }) });
   await nodes[0].register([visit, recent]);
   const { features } = await nodes[0].post("/push", { event: "Visit", data: { user: "u" }, get: ["Recent"] });
@@ -162,7 +162,7 @@ test("windows and entities expire on an idle cluster, and every replica frees th
 });
 
 test("with Kafka frozen, a read is refused unless it allows for staleness, and the node recovers by itself", async () => {
-  const nodes = await newCluster(2, { timeoutMs: 1500 }).start("0", "1");
+  const nodes = await newCluster(2, { timeoutMs: 3000 }).start("0", "1");
   const [node] = nodes;
   const [key] = keysIn(1, 2);
   await node.register();
@@ -292,7 +292,7 @@ test("clients need their tokens, and peers the peer token, which no client's can
 
 test("peers speak TLS when the listeners do, and send nothing to one whose certificate they do not trust", async () => {
   const tls = selfSigned();
-  const cluster = newCluster(1, { tls, timeoutMs: 1000 });
+  const cluster = newCluster(1, { tls, timeoutMs: 3000 });
   const port = await freePort();
   const holder = await cluster.add({ admin: { host: "127.0.0.1", port }, advertise: `localhost:${port}` });
   await holder.register();

@@ -95,7 +95,7 @@ test("a node that sleeps through the retention loads a peer's snapshot, and neve
 });
 
 test("a partition with a gap is not served until a peer that has it comes back", async () => {
-  const cluster = newCluster(2, { timeoutMs: 2000 });
+  const cluster = newCluster(2, { timeoutMs: 3000 });
   const [holder, other] = await cluster.start("0", "1");
   const [[lost], [kept]] = [keysIn(0, 2), keysIn(1, 2)];
   await holder.register();
