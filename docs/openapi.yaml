@@ -65,6 +65,7 @@ paths:
                   diff: { type: object }
                   reset: *names
                   would_apply: *flag
+                  warnings: *names
                   backfill: { $ref: "#/components/schemas/Backfill" }
         default: *error
   /backfills:

@@ -5,7 +5,7 @@ import { toJson } from "./output.js";
 import { loadPipeline } from "./pipeline-file.js";
 import { describePlan } from "./plan.js";
 import { type RegisterReply, type ServerOptions, withServer } from "./remote.js";
-import { countOf, paint } from "./terminal.js";
+import { countOf, paint, printable } from "./terminal.js";
 
 interface RegisterOptions extends ServerOptions {
   dryRun?: boolean;
@@ -33,7 +33,9 @@ export async function register(path: string, options: RegisterOptions): Promise<
         return error.extra as unknown as RegisterReply;
       });
 
-    const { diff, reset, registry_version } = reply;
+    const { diff, reset, registry_version, warnings = [] } = reply;
+    for (const warning of warnings)
+      console.error(`${paint("yellow", "note:", process.stderr)} ${printable(warning)}`);
     const backfill =
       reply.status === "backfilling" ? await followBackfill(server, reply.backfill!) : reply.backfill;
     const applied = reply.status !== undefined;

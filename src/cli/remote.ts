@@ -35,6 +35,7 @@ export interface RegisterReply {
   diff: { additive: Change[]; destructive: Change[]; already_present: string[] };
   /** The features that lose their state, as "Table.feature". */
   reset: string[];
+  warnings?: string[];
   /** A dry run has only its `features`. */
   backfill?: BackfillReply;
 }

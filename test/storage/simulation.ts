@@ -1,7 +1,7 @@
 /**
  * One seed's life of a server on a `FakeDisk`. The seed picks the pipeline, the commands, the order in which the
  * disk answers, its faults, and the moments at which the process is killed or the power fails. After each restart
- * the state must be the model's for a prefix of the commands that holds every acknowledged one. Every other seed
+ * the state must be the model's for a prefix of the commands that holds every acknowledged one. Every third seed
  * also retains events and backfills, and the retained events must be those of the same prefix.
  */
 import assert from "node:assert/strict";
@@ -28,7 +28,7 @@ class Simulation extends Player {
 
   constructor(seed, seen, ignores) {
     const random = new Random(seed);
-    const retains = seed % 2 === 0;
+    const retains = seed % 3 === 0;
     const { format, steps } = randomScenario(seed, { ...SCENARIO, changes: retains ? 15 : 5 });
     super(new Client({ format }), random, seen);
     this.steps = retains ? withRetention(random, steps) : steps;

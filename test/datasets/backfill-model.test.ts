@@ -58,8 +58,8 @@ async function play(seed, options, seen) {
 }
 
 test.for([
-  ["every operator", 12, { tables: 2, featuresPerTable: 20, steps: 120 }],
-  ["chains and computed keys", 12, { tables: 3, featuresPerTable: 4, chainLengthMax: 3, steps: 120 }],
+  ["every operator", 30, { tables: 2, featuresPerTable: 20, steps: 120 }],
+  ["chains and computed keys", 30, { tables: 3, featuresPerTable: 4, chainLengthMax: 3, steps: 120 }],
 ])("backfills and explanations equal the model's, with %s", { timeout: 0 }, async ([, count, options]) => {
   // Each reading is a millisecond on, which ends any slice, so commands land in every phase.
   let elapsedMs = 0;

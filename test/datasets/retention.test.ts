@@ -9,9 +9,9 @@ import { localDisk } from "../../src/storage/disk.js";
 import { openRetained } from "../../src/storage/retained.js";
 import { Commands } from "../../src/server/commands.js";
 import { times } from "../model/index.js";
-import { Client } from "./client.js";
-import { FakeDisk, systemError } from "./fake-disk.js";
-import { filesIn, flipByte, newDirectory, PAYER, PAYMENT, serve } from "./servers.js";
+import { Client } from "../storage/client.js";
+import { FakeDisk, systemError } from "../storage/fake-disk.js";
+import { filesIn, flipByte, newDirectory, PAYER, PAYMENT, serve } from "../storage/servers.js";
 
 const HOUR = 3_600_000;
 const NODES = [{ ...PAYMENT, keep_events_for: "8h" }, PAYER];
