@@ -20,7 +20,7 @@ import { countedTable, type Features, tableNode, type Workload } from "../worklo
 
 const RATE = 100_000;
 /** For each second of a timed phase. */
-const RETAINED_EVENTS = 2_000_000;
+const RETAINED_EVENTS = 1_000_000;
 const EXPLAINS = 5;
 
 const PUSH_HEADINGS = {

@@ -13,5 +13,5 @@ test("slices grow until the work gains on what arrives, and shrink again when le
     }
     return pacer.sliceMs;
   };
-  expect([50, 1000, 0].map(sliceAfter)).toEqual([1, 16, 1]);
+  expect([10, 100, 1000, 100, 0].map(sliceAfter)).toEqual([1, 4, 16, 4, 1]);
 });
