@@ -1,10 +1,9 @@
 /** Starts the nodes of a cluster as processes of their own, which keep their ports and data over a restart. */
 import { randomUUID } from "node:crypto";
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { freePort, HOST } from "./ports.js";
+import { type ScratchDirectory, scratchDirectory } from "./scratch-directory.js";
 import { type RunningServer, type ServerOptions, startServer } from "./servers.js";
 
 export interface ClusterOptions extends Pick<ServerOptions, "args" | "env" | "nodeArgs"> {
@@ -73,11 +72,11 @@ export class Cluster {
 
   private constructor(
     readonly options: ClusterOptions,
-    private readonly directory: string,
+    private readonly directory: ScratchDirectory,
   ) {}
 
   static async start(options: ClusterOptions): Promise<Cluster> {
-    const cluster = new Cluster(options, await mkdtemp(join(tmpdir(), "cluster-")));
+    const cluster = new Cluster(options, await scratchDirectory("cluster"));
     try {
       for (const hold of options.holds) await cluster.add(hold);
       const starts = cluster.nodes.map((node) => node.start());
@@ -98,7 +97,7 @@ export class Cluster {
     const flags = ["--kafka", brokers.join(), "--cluster", this.name, "--partitions", String(partitions)];
     for (const listener of ["http", "tcp", "admin"])
       flags.push(`--${listener}-addr`, `${HOST}:${await freePort()}`);
-    const dataDir = join(this.directory, id);
+    const dataDir = join(this.directory.path, id);
     const onLog = (line: string) => this.log.push(`${id} ${line}`);
     const node = new ClusterNode(id, hold, { args: [...flags, ...args], env, nodeArgs, dataDir, onLog });
     this.nodes.push(node);
@@ -122,6 +121,6 @@ export class Cluster {
 
   async stop(signal?: NodeJS.Signals): Promise<void> {
     await Promise.all(this.nodes.map((node) => node.stop(signal)));
-    await rm(this.directory, { recursive: true, force: true });
+    this.directory.remove();
   }
 }

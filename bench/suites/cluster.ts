@@ -14,7 +14,7 @@ import {
 } from "../cluster/trials.js";
 import { frame } from "../load/protocol.js";
 import { Traffic } from "../load/traffic.js";
-import { compare, selected, type Settings, type Suite } from "../suite.js";
+import { compare, quickly, selected, type Settings, type Suite } from "../suite.js";
 import { comparisonTable, formatFigure, markdownTable } from "../table.js";
 import { purchases, WINDOWED_FEATURES } from "../workloads/purchases.js";
 import { uniformKeys } from "../workloads/random.js";
@@ -27,12 +27,11 @@ const HALVES: Placement = { partitions: 8, holds: ["0-3", "4-7"] };
 /** The first node takes the pushes and holds nothing, so that the others' memory is that of their share alone. */
 const SHARES: Placement = { partitions: 8, holds: ["none", "0", "0-1", "0-3", "all"] };
 
-const PUSHES: [string, Features, Format, Placement][] = [
-  ["1 feature, 1 partition", {}, Format.Json, ONE],
-  ["15 features, 1 partition", WINDOWED_FEATURES, Format.Json, ONE],
-  ["15 features, 1 partition, MessagePack", WINDOWED_FEATURES, Format.Msgpack, ONE],
-  ["15 features, 8 partitions", WINDOWED_FEATURES, Format.Json, EIGHT],
-  ["15 features, 8 partitions on 2 nodes", WINDOWED_FEATURES, Format.Json, HALVES],
+const PUSHES: [string, Features, Placement][] = [
+  ["1 feature, 1 partition", {}, ONE],
+  ["15 features, 1 partition", WINDOWED_FEATURES, ONE],
+  ["15 features, 8 partitions", WINDOWED_FEATURES, EIGHT],
+  ["15 features, 8 partitions on 2 nodes", WINDOWED_FEATURES, HALVES],
 ];
 
 const push: Encoder = (event) => frame(Opcode.Push, Format.Json, event);
@@ -51,20 +50,16 @@ const REQUESTS: [string, number, Encoder][] = [
   ],
 ];
 
-const isQuick = ({ seconds }: Settings) => seconds < 1;
-
 async function pushTables(kafka: RunningKafka, settings: Settings): Promise<string[]> {
-  const rows = PUSHES.slice(0, isQuick(settings) && !settings.only ? 1 : undefined).map(
-    ([name, features, format, placement]) => ({
-      name: `batches, ${name}`,
-      prepare(phases = settings) {
-        const traffic = new Traffic(purchases(features), batches(format));
-        return () => throughput(kafka, placement, traffic, phases);
-      },
-    }),
-  );
+  const rows = quickly(PUSHES, settings).map(([name, features, placement]) => ({
+    name: `batches, ${name}`,
+    prepare(phases = settings) {
+      const traffic = new Traffic(purchases(features), batches(Format.Json));
+      return () => throughput(kafka, placement, traffic, phases);
+    },
+  }));
   // Otherwise the first row would share the machine with the broker's compiler.
-  if (!isQuick(settings))
+  if (!settings.quick)
     await selected(rows, settings)
       .at(0)
       ?.prepare({ ...settings, seconds: 1 })();
@@ -100,8 +95,7 @@ async function pushTables(kafka: RunningKafka, settings: Settings): Promise<stri
 }
 
 async function memoryTable(kafka: RunningKafka, settings: Settings): Promise<string> {
-  if (selected([{ name: "memory" }], settings).length === 0 || (isQuick(settings) && !settings.only))
-    return "";
+  if (selected(quickly([{ name: "memory" }], settings, 0), settings).length === 0) return "";
   const workload = { ...purchases(WINDOWED_FEATURES, uniformKeys(1_000_000)), loop: 0 };
   const traffic = new Traffic(workload, batches(Format.Msgpack));
   const nodes = await withCluster(kafka, SHARES, settings, (cluster) =>
@@ -160,22 +154,20 @@ async function withKafka<T>(options: KafkaOptions, work: (kafka: RunningKafka) =
 
 export default {
   about:
-    "Nodes, brokers and the load all share this machine. Batches have 1,000 events for 10,000 Zipf keys, in JSON " +
-    "unless stated, and go to one node and one broker. The bare client produces and consumes the records that the " +
+    "Nodes, brokers and the load all share this machine. Batches have 1,000 events for 10,000 Zipf keys, in JSON, " +
+    "and go to one node and one broker. The bare client produces and consumes the records that the " +
     "cluster wrote. Memory is for a million entities with 15 features. Latency is of one TCP request at a time.",
   async run(given) {
     if (!given.servers.includes("freshet")) return [];
     const settings: Settings = { ...given, servers: ["freshet"] };
-    const forSpeed = !isQuick(settings);
-    const { tables, times } = await withKafka({ forSpeed }, async (kafka) => ({
+    const { tables, times } = await withKafka({ forSpeed: !settings.quick }, async (kafka) => ({
       tables: [...(await pushTables(kafka, settings)), await memoryTable(kafka, settings)],
       times: await latencies(kafka, latencyRows("1 broker", settings), settings),
     }));
-    const replicated = isQuick(settings) ? [] : latencyRows("3 brokers", settings);
+    const replicated = quickly(latencyRows("3 brokers", settings), settings, 0);
     if (replicated.length > 0) {
-      times.push(
-        ...(await withKafka({ brokers: 3, forSpeed }, (kafka) => latencies(kafka, replicated, settings))),
-      );
+      // Three optimising compilers would keep a small machine busy for longer than these rows last.
+      times.push(...(await withKafka({ brokers: 3 }, (kafka) => latencies(kafka, replicated, settings))));
     }
     const columns = [
       { heading: "p50 ms", value: (sample: Latency) => sample.p50Ms },

@@ -1,10 +1,9 @@
 /** Starts Apache Kafka in KRaft mode, on free loopback ports and a throwaway directory. */
 import { randomBytes } from "node:crypto";
-import { rmSync } from "node:fs";
-import { mkdtemp, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { freePort, HOST } from "../ports.js";
+import { scratchDirectory } from "../scratch-directory.js";
 import { Broker } from "./broker.js";
 import { fetchKafka, runTool } from "./jars.js";
 
@@ -55,11 +54,12 @@ const SMALL_AND_QUICK = {
 export async function startKafka(options: KafkaOptions = {}): Promise<RunningKafka> {
   const { brokers: count = 1, secure = false } = options;
   const classPath = await fetchKafka();
-  const directory = await mkdtemp(join(tmpdir(), "kafka-"));
+  const scratch = await scratchDirectory("kafka");
+  const directory = scratch.path;
   const brokers: Broker[] = [];
   async function stop(): Promise<void> {
     await Promise.all(brokers.map((broker) => broker.kill()));
-    rmSync(directory, { recursive: true, force: true });
+    scratch.remove();
   }
 
   try {

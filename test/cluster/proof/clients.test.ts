@@ -1,13 +1,13 @@
 /** Clients that know nothing of clusters, behind a plain load balancer; and a broker that wants TLS and SASL. */
 import { execFile } from "node:child_process";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { Cluster } from "../../../scripts/cluster.js";
 import { startKafka } from "../../../scripts/kafka/index.js";
+import { scratchDirectory } from "../../../scripts/scratch-directory.js";
 import { FRESHET, PYTHON, startServer } from "../../../scripts/servers.js";
 import * as bv from "../../../src/sdk/index.js";
 import { selfSigned } from "../../server/certificate.js";
@@ -23,10 +23,10 @@ beforeAll(async () => {
 }, 300_000);
 afterAll(() => kafka?.stop());
 
-async function scratchDirectory() {
-  const directory = await mkdtemp(join(tmpdir(), "freshet-"));
-  onTestFinished(() => rm(directory, { recursive: true }));
-  return directory;
+async function newDirectory() {
+  const directory = await scratchDirectory("freshet");
+  onTestFinished(() => directory.remove());
+  return directory.path;
 }
 
 describe("behind a round-robin proxy", () => {
@@ -154,7 +154,7 @@ describe("with TLS and SASL", () => {
     [
       "a certificate from another authority",
       async () => {
-        const file = join(await scratchDirectory(), "other.pem");
+        const file = join(await newDirectory(), "other.pem");
         await writeFile(file, selfSigned().cert);
         return { FRESHET_KAFKA_CA: file };
       },
@@ -164,7 +164,7 @@ describe("with TLS and SASL", () => {
     const env = { ...process.env, ...login("scram-sha-256"), ...(await mistake()) };
     const listeners = ["http", "tcp", "admin"].flatMap((name) => [`--${name}-addr`, "127.0.0.1:0"]);
     const flags = ["--kafka", kafka.secure.addresses.join(), "--cluster", "refused", ...listeners];
-    const command = [FRESHET, "serve", ...flags, "--data-dir", await scratchDirectory()];
+    const command = [FRESHET, "serve", ...flags, "--data-dir", await newDirectory()];
     const { code, stdout, stderr } = await run(process.execPath, command, { env, timeout: 45_000 }).catch(
       (error) => error,
     );
