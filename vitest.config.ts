@@ -9,7 +9,11 @@ export default defineConfig({
     // The default leaves a core idle, which is half of a small machine.
     maxWorkers: "100%",
     projects: [
-      suite("unit", ["{src,test,examples}/**/*.test.ts"], ["test/{compat,package,datasets,console,cluster}/**"]),
+      suite(
+        "unit",
+        ["{src,test,examples}/**/*.test.ts"],
+        ["test/{compat,package,datasets,console,cluster}/**"],
+      ),
       suite("compat", ["test/compat/**/*.test.ts"]),
       suite("package", ["test/package/**/*.test.ts"]),
       suite("datasets", ["test/datasets/**/*.test.ts"]),

@@ -1,12 +1,12 @@
 // Loaded into a server before its own code. It does nothing until SIGUSR2 starts a CPU profile; a second
 // SIGUSR2 ends it. Each step is confirmed by a file in the server's data directory.
 const { renameSync, writeFileSync } = require("node:fs");
-const { join } = require("node:path");
+const path = require("node:path");
 
 const SAMPLE_MICROSECONDS = 250;
 
 function publish(name, content) {
-  const path = join(process.argv[process.argv.indexOf("--data-dir") + 1], name);
+  const path = path.join(process.argv[process.argv.indexOf("--data-dir") + 1], name);
   writeFileSync(`${path}.part`, content);
   renameSync(`${path}.part`, path);
 }

@@ -95,7 +95,7 @@ function wholeNumberFrom(least: number): (text: string) => number {
   };
 }
 
-function collectColumn(text: string, columns = new Map<string, string>()): Map<string, string> {
+export function collectColumn(text: string, columns = new Map<string, string>()): Map<string, string> {
   const match = /^(.+?)=(.+)$/s.exec(text);
   if (match === null) throw new InvalidArgumentError("Write it like user_id=Customer.");
   return columns.set(match[1], match[2]);

@@ -1,8 +1,11 @@
 /** The commands that look after stored data. Each loads its code when it runs, to keep start-up quick. */
 import type { Command } from "commander";
 import { addServerOptions } from "./client-commands.js";
+import { addHistoryCommands } from "./history-commands.js";
 
 export function addDataCommands(program: Command): void {
+  addHistoryCommands(program);
+
   const erase = program
     .command("erase")
     .summary("erase an entity from a server")

@@ -1,6 +1,7 @@
 import { countOf, formatSeconds, paint } from "./terminal.js";
 
 const REDRAW_MS = 100;
+const LOG_MS = 10_000;
 const BAR_CELLS_MAX = 30;
 const CLEAR_LINE = "\r\x1b[2K";
 
@@ -8,6 +9,13 @@ const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSig
 
 export const formatRate = (rows: number, seconds: number): string =>
   `${compact.format(rows / seconds)} rows/s`;
+
+interface Measure {
+  rows: number;
+  fraction: number | undefined;
+}
+
+const canRedraw = (): boolean => process.stderr.isTTY && process.env.TERM !== "dumb";
 
 /**
  * One line on standard error that shows how far a job is; nothing unless that is a terminal.
@@ -18,9 +26,11 @@ export class ProgressBar {
   private readonly timer: NodeJS.Timeout | undefined;
 
   /** `fraction` is undefined when the size of the job is unknown. */
-  constructor(private readonly measure: () => { rows: number; fraction: number | undefined }) {
-    const isShown = process.stderr.isTTY && process.env.TERM !== "dumb";
-    this.timer = isShown ? setInterval(() => this.draw(), REDRAW_MS).unref() : undefined;
+  constructor(
+    private readonly measure: () => Measure,
+    private readonly title = "",
+  ) {
+    this.timer = canRedraw() ? setInterval(() => this.draw(), REDRAW_MS).unref() : undefined;
   }
 
   get seconds(): number {
@@ -37,7 +47,7 @@ export class ProgressBar {
     const { rows, fraction } = this.measure();
     const { seconds } = this;
     // A line that wraps could not be drawn over.
-    const width = (process.stderr.columns || 80) - 1;
+    const width = Math.max(0, (process.stderr.columns || 80) - 1 - this.title.length);
     const facts = [countOf(rows, "row"), formatRate(rows, seconds)];
     let bar = "";
     let cells = 0;
@@ -52,6 +62,30 @@ export class ProgressBar {
         paint("cyan", "█".repeat(filled), process.stderr) +
         paint("dim", "░".repeat(cells - filled), process.stderr);
     }
-    process.stderr.write(CLEAR_LINE + bar + facts.join("  ").slice(0, width - cells));
+    process.stderr.write(CLEAR_LINE + this.title + bar + facts.join("  ").slice(0, width - cells));
+  }
+}
+
+/** A bar for each phase of a job. Where none can be drawn, as in a scheduler's log, a line now and then. */
+export class PhasedProgress {
+  private state: (Measure & { phase: string }) | undefined;
+  private bar: ProgressBar | undefined;
+  private loggedMs = performance.now();
+
+  update(state: Measure & { phase: string }): void {
+    const { phase, rows, fraction } = state;
+    if (phase !== this.state?.phase || rows < this.state.rows) {
+      this.close();
+      this.bar = new ProgressBar(() => this.state!, `${phase} `);
+    }
+    this.state = state;
+    if (canRedraw() || performance.now() - this.loggedMs < LOG_MS) return;
+    this.loggedMs = performance.now();
+    const share = fraction === undefined ? "" : `, ${Math.floor(fraction * 100)}%`;
+    console.error(`${phase}: ${countOf(rows, "row")}${share}`);
+  }
+
+  close(): void {
+    this.bar?.close();
   }
 }

@@ -1,15 +1,16 @@
 import { quote } from "../core/errors.js";
 import { findHeader, type Header, HEADER_ROWS_MAX, splitRows } from "./csv-header.js";
 import { FileError } from "./errors.js";
-import { locateColumns } from "./names.js";
+import { locateColumns, otherPositions } from "./names.js";
 import type { Source } from "./source.js";
 import { countLines, validLinesLength, wholeLines } from "./lines.js";
-import { type CellBatch, type Column, ROW_BYTES_MAX } from "./types.js";
+import { type CellBatch, type ReadOptions, ROW_BYTES_MAX } from "./types.js";
 
 const TOTAL = /^\s*(grand )?totals?:?\s*$/i;
 
 /** Reads delimited text with a header row. */
-export async function* readCsv(source: Source, wanted: readonly Column[]): AsyncGenerator<CellBatch> {
+export async function* readCsv(source: Source, options: ReadOptions): AsyncGenerator<CellBatch> {
+  const wanted = options.columns;
   const decoder = new TextDecoder();
   let table: CsvTable | undefined;
   let text = "";
@@ -22,13 +23,13 @@ export async function* readCsv(source: Source, wanted: readonly Column[]): Async
     if (table === undefined) {
       const header = findHeader(text, wanted);
       if (header?.isComplete || countLines(text) > HEADER_ROWS_MAX)
-        table = new CsvTable(source, wanted, header);
+        table = new CsvTable(source, options, header);
     }
     if (table !== undefined) text = yield* table.take(text, false);
     if (validLength < bytes.length) throw fail("is not UTF-8 text; save the file as UTF-8", countLines(text));
     if (text.length > ROW_BYTES_MAX) throw fail("the row is longer than 4 MiB; is a quote left open?", 0);
   }
-  table ??= new CsvTable(source, wanted, findHeader(text, wanted));
+  table ??= new CsvTable(source, options, findHeader(text, wanted));
   yield* table.take(text, true);
 }
 
@@ -57,7 +58,7 @@ class CsvTable {
 
   constructor(
     private readonly source: Source,
-    private readonly wanted: readonly Column[],
+    private readonly options: ReadOptions,
     header: Header | undefined,
   ) {
     if (header === undefined) throw new FileError(source.name, {}, "has no header row");
@@ -82,7 +83,7 @@ class CsvTable {
       if (mayBreakLines) for (const cell of row) this.line += countLines(cell);
       if (this.rowsToHeaderEnd > 0) {
         if (--this.rowsToHeaderEnd > 0) continue;
-        this.positions = locateColumns(this.wanted, this.header.names, this.source.name, { line });
+        this.positions = locateColumns(this.options.columns, this.header.names, this.source.name, { line });
       } else if (!row.every(isBlank) && !this.repeatsHeader(row)) {
         if (this.total !== undefined) {
           keep(this.total.row, this.total.line);
@@ -126,11 +127,17 @@ class CsvTable {
         row.length > names.length ? `; put quotes around a value that holds ${quote(separator)}` : "";
       faults.set(index, `${quote(row.join(separator))} ${count}${hint}`);
     });
+    const cellsAt = (position: number | undefined) =>
+      rows.map((row) => (position === undefined ? undefined : row[position]?.trim()));
+    const others = this.options.keepsOthers ? otherPositions(names, this.positions) : [];
     return {
       length: rows.length,
-      columns: this.positions.map((position) =>
-        rows.map((row) => (position === undefined ? undefined : row[position]?.trim())),
-      ),
+      columns: this.positions.map(cellsAt),
+      others: others.map((position) => ({
+        name: names[position],
+        cells: cellsAt(position),
+        holds: "spellings",
+      })),
       placeOf: placesOn(lines),
       progress: this.source.progress(),
       separator,

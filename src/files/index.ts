@@ -8,7 +8,7 @@ import { ValueReader } from "./values.js";
 
 export { FileError, type Place } from "./errors.js";
 export { nameOfSource } from "./source.js";
-export type { Batch, Column, ColumnType, ReadOptions } from "./types.js";
+export type { Batch, Column, ColumnType, OtherColumn, ReadOptions } from "./types.js";
 
 /**
  * Reads `path` ("-" is standard input) in batches of consecutive rows. Every row before a bad one is
@@ -25,7 +25,7 @@ export async function* readRows(path: string, options: ReadOptions): AsyncGenera
   let readers: ValueReader[] | undefined;
   let rowCount = 0;
   try {
-    for await (const cells of await readCells(source, columns)) {
+    for await (const cells of await readCells(source, options)) {
       const start = Math.max(0, skip - rowCount);
       rowCount += cells.length;
       dialect.consider(cells);
@@ -39,10 +39,10 @@ export async function* readRows(path: string, options: ReadOptions): AsyncGenera
     throw new FileError(source.name, {}, `has ${rowCount} rows, fewer than the ${skip} to skip`);
 }
 
-async function readCells(source: Source, columns: readonly Column[]): Promise<AsyncIterable<CellBatch>> {
-  if (source.format === "parquet") return (await import("./parquet.js")).readParquet(source, columns);
-  if (source.format === "csv") return (await import("./csv.js")).readCsv(source, columns);
-  return (await import("./json.js")).readJson(source, columns);
+async function readCells(source: Source, options: ReadOptions): Promise<AsyncIterable<CellBatch>> {
+  if (source.format === "parquet") return (await import("./parquet.js")).readParquet(source, options);
+  if (source.format === "csv") return (await import("./csv.js")).readCsv(source, options);
+  return (await import("./json.js")).readJson(source, options);
 }
 
 const placesFrom = (start: number, placeOf: Batch["placeOf"]) => (index: number) => placeOf(start + index);
@@ -73,7 +73,10 @@ function* convert(
   const length = end - start;
   for (const values of columns) values.length = length;
   const { placeOf, progress } = cells;
-  if (length > 0) yield { length, columns, placeOf: placesFrom(start, placeOf), progress };
+  const others = cells.others.map((other) =>
+    start === 0 ? other : { ...other, cells: Array.from(other.cells).slice(start) },
+  );
+  if (length > 0) yield { length, columns, others, placeOf: placesFrom(start, placeOf), progress };
   if (bad !== undefined)
     throw new FileError(file, { ...cells.placeOf(end), column: bad.column }, bad.reason, "row");
 }

@@ -9,19 +9,20 @@ import { FileError } from "./errors.js";
 import { countLines } from "./lines.js";
 import { findCandidates } from "./names.js";
 import type { Source } from "./source.js";
-import { type CellBatch, type Column, ROW_BYTES_MAX } from "./types.js";
+import { type CellBatch, type Column, type ReadOptions, ROW_BYTES_MAX } from "./types.js";
 
 const BYTE_ORDER_MARK = "\xef\xbb\xbf";
 /** A fault this near the end of the bytes at hand may be only a token that the next chunk completes. */
 const TOKEN_BYTES_MAX = 512;
 const MEMBERS_CACHED_MAX = 4096;
+const OTHER_NAMES_MAX = 4096;
 
 /**
  * Reads objects that follow one another or stand in arrays, which covers JSON Lines, a JSON array and
  * what `jq` prints. One row is parsed at a time, so a file of any size streams.
  */
-export async function* readJson(source: Source, wanted: readonly Column[]): AsyncGenerator<CellBatch> {
-  const rows = new JsonRows(source, wanted);
+export async function* readJson(source: Source, options: ReadOptions): AsyncGenerator<CellBatch> {
+  const rows = new JsonRows(source, options.columns, options.keepsOthers);
   let rest: Buffer = Buffer.alloc(0);
   for await (const chunk of source.chunks) rest = yield* rows.take(Buffer.concat([rest, chunk]), false);
   yield* rows.take(rest, true);
@@ -43,6 +44,8 @@ interface Member {
   spelling: Literal;
   columns: number[];
   isExact: boolean;
+  /** Its place among the other columns, if it is kept as one. */
+  other: number | undefined;
 }
 
 class JsonRows {
@@ -51,6 +54,8 @@ class JsonRows {
   private readonly members = new Map<string, Member>();
   /** Rows nearly always repeat the previous row's names in its order. */
   private readonly expected: (Member | undefined)[] = [];
+  private readonly otherPlaces = new Map<string, number>();
+  private others: unknown[][] = [];
   private line = 1;
   private isInArray = false;
   /** The bytes at hand, one character each. Slicing this is the cheapest way to make an ASCII string. */
@@ -60,6 +65,7 @@ class JsonRows {
   constructor(
     private readonly source: Source,
     private readonly wanted: readonly Column[],
+    private readonly keepsOthers = false,
   ) {}
 
   /** Yields the whole rows in `bytes` and returns what is left of them. */
@@ -70,6 +76,7 @@ class JsonRows {
     const firstLine = this.line;
     const lineAt = (offset: number) => firstLine + countLines(text.slice(0, offset));
     const columns = this.wanted.map((): unknown[] => []);
+    this.others = [];
     const starts: number[] = [];
     const faults = new Map<number, string>();
     let problem: string | undefined;
@@ -91,6 +98,7 @@ class JsonRows {
       yield {
         length: starts.length,
         columns,
+        others: [...this.otherPlaces].map(([name, place]) => ({ name, cells: this.others[place] ?? [] })),
         placeOf: (index) => ({ line: lineAt(starts[index]) }),
         namesOf: (index) => Object.keys(readTree(new JsonReader().reset(bytes, starts[index]))!),
         progress: this.source.progress(),
@@ -136,7 +144,8 @@ class JsonRows {
         member = this.expected[position] = this.readMember();
       }
       if (member.columns.length === 0) {
-        skipValue(reader);
+        if (member.other === undefined) skipValue(reader);
+        else (this.others[member.other] ??= [])[row] = this.readCell();
         continue;
       }
       const cell = this.readCell();
@@ -158,12 +167,21 @@ class JsonRows {
         found.length > 0 ? column : [],
       );
       const isExact = this.wanted.some((column) => column.name === name);
-      member = { spelling: Literal.of(reader.bytes.slice(start, reader.at)), columns, isExact };
+      const other = this.keepsOthers && columns.length === 0 ? this.placeOfOther(name) : undefined;
+      member = { spelling: Literal.of(reader.bytes.slice(start, reader.at)), columns, isExact, other };
       if (this.members.size === MEMBERS_CACHED_MAX) this.members.clear();
       // The key is a copy, since a slice would keep its whole chunk alive.
       this.members.set(Buffer.from(spelling, "latin1").toString("latin1"), member);
     }
     return member;
+  }
+
+  private placeOfOther(name: string): number {
+    const { otherPlaces } = this;
+    if (!otherPlaces.has(name)) otherPlaces.set(name, otherPlaces.size);
+    if (otherPlaces.size <= OTHER_NAMES_MAX) return otherPlaces.get(name)!;
+    const reason = `its rows have more than ${OTHER_NAMES_MAX} different names, and each would be a column`;
+    throw new FileError(this.source.name, {}, reason);
   }
 
   private readCell(): unknown {

@@ -45,3 +45,7 @@ export function locateColumns(
     return positions[0];
   });
 }
+
+/** The positions of the columns that have a name and are not `taken`. */
+export const otherPositions = (names: readonly string[], taken: (number | undefined)[]): number[] =>
+  [...names.keys()].filter((position) => names[position] !== "" && !taken.includes(position));

@@ -9,23 +9,24 @@ import {
   parquetMetadataAsync,
   parquetScan,
   parquetSchema,
+  type SchemaElement,
 } from "hyparquet";
 import { compressors } from "hyparquet-compressors";
 import { JsonReader } from "../codec/json-reader.js";
 import { readDocument } from "../codec/tree.js";
 import { FileError } from "./errors.js";
-import { locateColumns } from "./names.js";
+import { locateColumns, otherPositions } from "./names.js";
 import { describeReadError, type Source } from "./source.js";
-import type { CellBatch, Column } from "./types.js";
+import type { CellBatch, ReadOptions } from "./types.js";
 
 const BATCH_ROWS = 4096;
 
 /** Reads the wanted columns one row group at a time, so memory follows the largest group and not the file. */
-export async function* readParquet(source: Source, wanted: readonly Column[]): AsyncGenerator<CellBatch> {
+export async function* readParquet(source: Source, options: ReadOptions): AsyncGenerator<CellBatch> {
   let handle: FileHandle | undefined;
   try {
     handle = source.seekablePath === undefined ? await spool(source) : await open(source.seekablePath);
-    yield* readGroups(await asAsyncBuffer(handle), source.name, wanted);
+    yield* readGroups(await asAsyncBuffer(handle), source.name, options);
   } catch (error) {
     if (error instanceof FileError) throw error;
     throw new FileError(source.name, {}, `cannot be read as Parquet: ${describeReadError(error)}`);
@@ -37,18 +38,20 @@ export async function* readParquet(source: Source, wanted: readonly Column[]): A
 async function* readGroups(
   file: AsyncBuffer,
   name: string,
-  wanted: readonly Column[],
+  { columns: wanted, keepsOthers }: ReadOptions,
 ): AsyncGenerator<CellBatch> {
   const metadata = await parquetMetadataAsync(file);
-  const names = parquetSchema(metadata).children.map((child) => child.element.name);
+  const elements = parquetSchema(metadata).children.map((child) => child.element);
+  const names = elements.map((element) => element.name);
   const positions = locateColumns(wanted, names, name, {});
+  const others = keepsOthers ? otherPositions(names, positions) : [];
   const wholeDecimals = unmarkWholeDecimals(metadata);
   markSmallIntegers(metadata);
   const scan = await parquetScan({ file, metadata, compressors, utf8: false, parsers: { jsonFromBytes } });
 
   for (const range of scan.ranges) {
     const group: ArrayLike<unknown>[] = [];
-    for (const position of positions) {
+    for (const position of [...positions, ...others]) {
       const column = position === undefined ? undefined : names[position];
       const cells = column === undefined ? [] : await scan.readColumn({ column, ...range });
       group.push(
@@ -58,15 +61,24 @@ async function* readGroups(
     for (let start = range.rowStart; start < range.rowEnd; start += BATCH_ROWS) {
       const length = Math.min(BATCH_ROWS, range.rowEnd - start);
       const offset = start - range.rowStart;
+      const slices = group.map((cells) => (cells as unknown[]).slice(offset, offset + length));
       yield {
         length,
-        columns: group.map((cells) => (cells as unknown[]).slice(offset, offset + length)),
+        columns: slices.slice(0, positions.length),
+        others: others.map((position, index) => ({
+          name: names[position],
+          cells: slices[positions.length + index],
+          holds: holdsFloats(elements[position]) ? "floats" : undefined,
+        })),
         placeOf: (index) => ({ row: start + index + 1 }),
         progress: (start + length) / Number(metadata.num_rows),
       };
     }
   }
 }
+
+const holdsFloats = ({ type, scale }: SchemaElement): boolean =>
+  type === "DOUBLE" || type === "FLOAT" || Boolean(scale);
 
 const jsonFromBytes = (bytes: Uint8Array | undefined): unknown =>
   bytes && readDocument(new JsonReader().reset(bytes));

@@ -41,10 +41,21 @@ export interface ReadOptions {
   dateOrder?: DateOrder;
   decimal?: DecimalMark;
   timeUnit?: TimeUnit;
+  /** Whether batches also carry the columns that were not asked for. */
+  keepsOthers?: boolean;
   /** How many rows to pass over without checking their values. */
   skip?: number;
   /** Ends a read that is waiting on a pipe, with an error. */
   signal?: AbortSignal;
+}
+
+/** A column that was not asked for, as the file has it. */
+export interface OtherColumn {
+  name: string;
+  /** Undefined where a row lacks it. */
+  cells: ArrayLike<unknown>;
+  /** What the cells do not show: that text is CSV's spelling of any type, or that whole numbers are floats. */
+  holds?: "spellings" | "floats";
 }
 
 /** Consecutive rows, stored by column. */
@@ -52,6 +63,8 @@ export interface Batch {
   length: number;
   /** One array for each of the wanted columns, in their order. */
   columns: unknown[][];
+  /** Empty without `keepsOthers`. In JSON the list grows at its end, as rows bring new names. */
+  others: OtherColumn[];
   /**
    * Callers keep this long after the values. It must not share a closure's scope with them, or they
    * would all outlive the young generation, which nearly doubles the time in the push benchmark.

@@ -125,7 +125,7 @@ export class ValueReader {
   }
 }
 
-function isNoValue(text: string): boolean {
+export function isNoValue(text: string): boolean {
   const first = text.charCodeAt(0);
   return !(first >= 0x30 && first <= 0x39) && NO_VALUE.test(text.trim());
 }
@@ -146,7 +146,7 @@ function timeOf(date: Date): number {
 }
 
 /** Parquet's times, binary values and typed arrays as JSON can hold them. */
-function toTree(cell: unknown): unknown {
+export function toTree(cell: unknown): unknown {
   if (cell === null || typeof cell !== "object") return cell ?? null;
   if (cell instanceof Date) return timeOf(cell);
   if (cell instanceof Uint8Array) return Buffer.from(cell).toString("base64");

@@ -1,4 +1,6 @@
+import type { Imported, ImportOptions, TrainingSet, TrainingSetOptions } from "../history/options.js";
 import type { App } from "./app.js";
+import { type Declaration, type RawNode, registerPayload } from "./authoring/nodes.js";
 import { checkOptions } from "./authoring/options.js";
 import { appOver } from "./client/client.js";
 import type { Clock } from "./clock.js";
@@ -6,6 +8,13 @@ import { connectBy, FETCH_SCHEMES, type Urls } from "./remote/connect.js";
 import type { ConnectOptions } from "./remote/settings.js";
 import { tcpEndpoint } from "./remote/tcp-link.js";
 
+export type {
+  Imported,
+  ImportOptions,
+  Progress,
+  TrainingSet,
+  TrainingSetOptions,
+} from "../history/options.js";
 export { type Clock, type ManualClock, manualClock } from "./clock.js";
 export * from "./shared.js";
 
@@ -39,4 +48,42 @@ export async function open(options: OpenOptions = {}): Promise<App> {
   }
   const { openTransport } = await import("./embedded/embedded-transport.js");
   return appOver(await openTransport(dataDir, clock));
+}
+
+const HISTORY_OPTIONS =
+  "events time dataDir columns format dateOrder decimal timeUnit onProgress signal".split(" ");
+
+/**
+ * Replays history, and writes each event or label with the features that a server would have given it.
+ * @example await bv.trainingSet([Payer], { events: { Payment: "payments.csv" }, time: "at", out: "train.parquet" });
+ */
+export async function trainingSet(
+  declarations: readonly (Declaration | RawNode)[],
+  options: TrainingSetOptions,
+): Promise<TrainingSet> {
+  checkOptions("trainingSet()", options, [
+    ...HISTORY_OPTIONS,
+    "out",
+    "read",
+    "labels",
+    "labelTime",
+    "verbatim",
+  ]);
+  if (!options.out) throw new TypeError("trainingSet() needs out, the file to write");
+  const { buildTrainingSet } = await import("../history/training-set.js");
+  return buildTrainingSet(registerPayload(declarations).nodes, options);
+}
+
+/**
+ * Builds a data directory from history, so that a server or `open` starts with its windows full.
+ * @example await bv.importHistory([Payer], { events: { Payment: "payments.csv" }, time: "at", dataDir: "./data" });
+ */
+export async function importHistory(
+  declarations: readonly (Declaration | RawNode)[],
+  options: ImportOptions,
+): Promise<Imported> {
+  checkOptions("importHistory()", options, [...HISTORY_OPTIONS, "endNow"]);
+  if (!options.dataDir || !options.events) throw new TypeError("importHistory() needs events and a dataDir");
+  const history = await import("../history/import.js");
+  return history.importHistory(registerPayload(declarations).nodes, options);
 }
