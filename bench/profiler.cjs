@@ -6,9 +6,9 @@ const path = require("node:path");
 const SAMPLE_MICROSECONDS = 250;
 
 function publish(name, content) {
-  const path = path.join(process.argv[process.argv.indexOf("--data-dir") + 1], name);
-  writeFileSync(`${path}.part`, content);
-  renameSync(`${path}.part`, path);
+  const file = path.join(process.argv[process.argv.indexOf("--data-dir") + 1], name);
+  writeFileSync(`${file}.part`, content);
+  renameSync(`${file}.part`, file);
 }
 
 process.once("SIGUSR2", () => {

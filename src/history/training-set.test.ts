@@ -50,7 +50,7 @@ test("each event gets the features from just before it, in time order with ties 
 test("other columns get the type of their cells, and a code keeps its zeros", async () => {
   const { out, columns } = await build({}, "out.parquet");
   expect(columns.map(({ type }) => type).join()).toBe("datetime,str,f64,str,i64,str,i64,f64");
-  expect((await readAll(out, { fraud: "json?", zip: "json", "Payer.last": "f64?" })).rows).toEqual([
+  expect((await readAll(out, { fraud: "i64?", zip: "json", "Payer.last": "f64?" })).rows).toEqual([
     [0, "10", null],
     [null, "11", 1],
     [1, "007", 2],
