@@ -55,6 +55,8 @@ export class Link {
   readonly address: BrokerAddress;
   private readonly security: Security;
   private connection: Connection | undefined = undefined;
+  /** What broke the connection, such as a TLS alert. The request under way hears only that it closed. */
+  private breakage: Error | undefined = undefined;
   private isClosed = false;
 
   constructor(address: BrokerAddress, security: Security) {
@@ -72,11 +74,12 @@ export class Link {
       return await request(connection);
     } catch (error) {
       if (error instanceof ResponseError) return error.response as Response;
+      const failure = isUnsent ? error : (this.breakage ?? error);
       this.reset();
       const { host, port } = this.address;
-      const causes = causesOf(error);
+      const causes = causesOf(failure);
       const { message } = causes.find((cause) => cause instanceof AuthenticationError) ?? causes.at(-1)!;
-      throw new KafkaError("NETWORK", `broker ${host}:${port}: ${message}`, isUnsent, error);
+      throw new KafkaError("NETWORK", `broker ${host}:${port}: ${message}`, isUnsent, failure);
     }
   }
 
@@ -90,7 +93,9 @@ export class Link {
       connectTimeout: BROKER_TIMEOUT_MS,
       requestTimeout: BROKER_TIMEOUT_MS,
     }));
-    connection.on("error", () => {});
+    connection.on("error", (error: Error) => {
+      if (this.connection === connection) this.breakage = error;
+    });
     await connection.connect(host, port);
     return connection;
   }
@@ -98,7 +103,7 @@ export class Link {
   /** Fails the request under way. Closing politely could wait for ever on a frozen broker. */
   reset(): void {
     const { connection } = this;
-    this.connection = undefined;
+    this.connection = this.breakage = undefined;
     connection?.socket?.destroy(new Error("the connection was given up"));
     void connection?.close();
   }

@@ -125,51 +125,85 @@ describe("behind a round-robin proxy", () => {
   });
 });
 
+const login = ({ secure }, mechanism = "scram-sha-256") => ({
+  FRESHET_KAFKA_CA: secure.caFile,
+  FRESHET_KAFKA_SASL: mechanism,
+  FRESHET_KAFKA_USERNAME: secure.username,
+  FRESHET_KAFKA_PASSWORD: secure.password,
+});
+
+async function expectToServe({ secure }, env) {
+  const cluster = await Cluster.start({ brokers: secure.addresses, partitions: 2, holds: ["all"], env });
+  onTestFinished(() => cluster.stop());
+  await using app = bv.connect(cluster.nodes[0].server.tcpUrl);
+  await app.register(User);
+  await app.push(Sale, { n: 1, user: "u", shop: "s" });
+  expect((await app.get(User, "u")).list).toEqual([1]);
+  expect(cluster.log.join()).not.toContain(secure.password);
+}
+
+async function expectToStop({ secure }, settings, reason) {
+  const env = { ...process.env, ...settings };
+  const listeners = ["http", "tcp", "admin"].flatMap((name) => [`--${name}-addr`, "127.0.0.1:0"]);
+  const flags = ["--kafka", secure.addresses.join(), "--cluster", "refused", ...listeners];
+  const command = [FRESHET, "serve", ...flags, "--data-dir", await newDirectory()];
+  const { code, stdout, stderr } = await run(process.execPath, command, { env, timeout: 45_000 }).catch(
+    (error) => error,
+  );
+  expect(code, stdout + stderr).toBeGreaterThan(0);
+  expect(stdout + stderr).toMatch(reason);
+  expect(stdout + stderr).not.toContain(env.FRESHET_KAFKA_PASSWORD ?? secure.password);
+}
+
+/** A new certificate and its key, as files. */
+async function newIdentity(directory) {
+  const { cert, key } = selfSigned();
+  const files = {
+    FRESHET_KAFKA_CERT: join(directory, "cert.pem"),
+    FRESHET_KAFKA_KEY: join(directory, "key.pem"),
+  };
+  await writeFile(files.FRESHET_KAFKA_CERT, cert);
+  await writeFile(files.FRESHET_KAFKA_KEY, key);
+  return files;
+}
+
 describe("with TLS and SASL", () => {
-  const login = (mechanism) => ({
-    FRESHET_KAFKA_CA: kafka.secure.caFile,
-    FRESHET_KAFKA_SASL: mechanism,
-    FRESHET_KAFKA_USERNAME: kafka.secure.username,
-    FRESHET_KAFKA_PASSWORD: kafka.secure.password,
+  test.each(["plain", "scram-sha-256", "scram-sha-512"])("a node logs in with %s", (mechanism) =>
+    expectToServe(kafka, login(kafka, mechanism)),
+  );
+
+  test("a wrong password stops the node, which says why", () =>
+    expectToStop(kafka, { ...login(kafka), FRESHET_KAFKA_PASSWORD: "not-the-password" }, /authentication/i));
+
+  test("a certificate from another authority stops the node, which says why", async () => {
+    const { FRESHET_KAFKA_CERT: other } = await newIdentity(await newDirectory());
+    await expectToStop(kafka, { ...login(kafka), FRESHET_KAFKA_CA: other }, /certificate/i);
+  });
+});
+
+describe("with a broker that wants a client certificate", () => {
+  let strict, directory, trusted;
+  const authority = () => ({ FRESHET_KAFKA_CA: strict.secure.caFile });
+  beforeAll(async () => {
+    directory = await scratchDirectory("freshet");
+    trusted = await newIdentity(directory.path);
+    const settings = {
+      "listener.security.protocol.map": "PLAIN:PLAINTEXT,CONTROLLER:PLAINTEXT,SECURE:SSL",
+      "listener.name.secure.ssl.client.auth": "required",
+      "ssl.truststore.type": "PEM",
+      "ssl.truststore.location": trusted.FRESHET_KAFKA_CERT,
+    };
+    strict = await startKafka({ secure: true, settings });
+  }, 300_000);
+  afterAll(async () => {
+    await strict?.stop();
+    directory?.remove();
   });
 
-  test.each(["plain", "scram-sha-256", "scram-sha-512"])("a node logs in with %s", async (mechanism) => {
-    const env = login(mechanism);
-    const cluster = await Cluster.start({
-      brokers: kafka.secure.addresses,
-      partitions: 2,
-      holds: ["all"],
-      env,
-    });
-    onTestFinished(() => cluster.stop());
-    await using app = bv.connect(cluster.nodes[0].server.tcpUrl);
-    await app.register(User);
-    await app.push(Sale, { n: 1, user: "u", shop: "s" });
-    expect((await app.get(User, "u")).list).toEqual([1]);
-    expect(cluster.log.join()).not.toContain(kafka.secure.password);
-  });
+  test("a node that has one serves", () => expectToServe(strict, { ...authority(), ...trusted }));
 
-  test.each([
-    ["a wrong password", async () => ({ FRESHET_KAFKA_PASSWORD: "not-the-password" }), /authentication/i],
-    [
-      "a certificate from another authority",
-      async () => {
-        const file = join(await newDirectory(), "other.pem");
-        await writeFile(file, selfSigned().cert);
-        return { FRESHET_KAFKA_CA: file };
-      },
-      /certificate/i,
-    ],
-  ])("%s stops the node, which says why", async (_, mistake, reason) => {
-    const env = { ...process.env, ...login("scram-sha-256"), ...(await mistake()) };
-    const listeners = ["http", "tcp", "admin"].flatMap((name) => [`--${name}-addr`, "127.0.0.1:0"]);
-    const flags = ["--kafka", kafka.secure.addresses.join(), "--cluster", "refused", ...listeners];
-    const command = [FRESHET, "serve", ...flags, "--data-dir", await newDirectory()];
-    const { code, stdout, stderr } = await run(process.execPath, command, { env, timeout: 45_000 }).catch(
-      (error) => error,
-    );
-    expect(code).toBeGreaterThan(0);
-    expect(stdout + stderr).toMatch(reason);
-    expect(stdout + stderr).not.toContain(env.FRESHET_KAFKA_PASSWORD);
-  });
+  test("a node with none stops, and says why", () => expectToStop(strict, authority(), /certificate/i));
+
+  test("a node with one that the broker does not trust stops, and says why", async () =>
+    expectToStop(strict, { ...authority(), ...(await newIdentity(await newDirectory())) }, /certificate/i));
 });
