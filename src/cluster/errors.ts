@@ -19,6 +19,9 @@ export const unsupported = (what: string, path?: string): FreshetError =>
     { status: 501, path },
   );
 
+export const misconfigured = (reason: string): FreshetError =>
+  new FreshetError("kafka_misconfigured", reason, { status: 500 });
+
 export const isErrorFrame = (frame: Uint8Array, at = 0): boolean =>
   ((frame[at + Frame.OpcodeAt] << 8) | frame[at + Frame.OpcodeAt + 1]) === Opcode.Error;
 

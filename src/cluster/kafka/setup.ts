@@ -6,10 +6,11 @@ import {
   createTopicsV7,
   describeConfigsV4,
 } from "@platformatic/kafka";
-import { FreshetError } from "../../core/errors.js";
 import type { Reporter } from "../../storage/reporter.js";
+import { misconfigured } from "../errors.js";
 import type { ClusterOptions } from "../options.js";
 import { Brokers } from "./brokers.js";
+import { charteredCount } from "./charter.js";
 import { BROKER_TIMEOUT_MS, causesOf, check, errorName, KafkaError, Link } from "./link.js";
 import { Topic, type TopicSettings } from "./topic.js";
 
@@ -44,12 +45,10 @@ const INITIAL = {
   nodes: { "retention.ms": HOUR_MS, "segment.ms": HOUR_MS },
 };
 
-const misconfigured = (reason: string) => new FreshetError("kafka_misconfigured", reason, { status: 500 });
-
 /** Whether trying again is pointless. */
 function isLasting(error: KafkaError): boolean {
   return (
-    /AUTHORIZATION|INVALID_CONFIG|POLICY|UNSUPPORTED/.test(error.code) ||
+    /AUTHORIZATION|INVALID_CONFIG|POLICY|UNSUPPORTED|OUT_OF_RANGE/.test(error.code) ||
     causesOf(error).some(
       (cause) =>
         cause instanceof AuthenticationError ||
@@ -123,13 +122,21 @@ async function tryToOpen(
     const settings: TopicSettings[] = [];
     for (const [index, kind] of KINDS.entries())
       settings.push(await settingsOf(link, kind, found[index].name!));
-    const [data, control, nodes] = found.map((topic, index) => new Topic(brokers, topic, settings[index]));
-    if (data.partitionCount !== (options.partitionCount ?? data.partitionCount)) {
+    const open = (index: number, metadata = found[index]) => new Topic(brokers, metadata, settings[index]);
+    const [all] = found;
+    const reading = open(1);
+    const count = await charteredCount(reading, all.partitions.length).finally(() => reading.close());
+    if (count !== (options.partitionCount ?? count)) {
       throw misconfigured(
-        `the cluster ${options.name} has ${data.partitionCount} partitions, not ${options.partitionCount}; the number cannot change`,
+        `the cluster ${options.name} has ${count} partitions, not ${options.partitionCount}; the number cannot change`,
       );
     }
-    return { data, control, nodes };
+    const partitions = all.partitions.filter(({ partitionIndex }) => partitionIndex < count);
+    if (partitions.length < count)
+      throw misconfigured(
+        `the topic ${all.name} has ${partitions.length} of the cluster's ${count} partitions`,
+      );
+    return { data: open(0, { ...all, partitions }), control: open(1), nodes: open(2) };
   } finally {
     link.close();
   }

@@ -131,14 +131,14 @@ export class Topic {
     this.settings = settings;
     this.leaderships = metadata.partitions.map(() => ({ leader: -1, epoch: -1, replicas: [] }));
     this.learn([metadata]);
-    brokers.listeners.add((topics) => this.learn(topics));
+    brokers.listeners.add(this.learn);
   }
 
   get partitionCount(): number {
     return this.leaderships.length;
   }
 
-  private learn(topics: TopicMetadata[]): void {
+  private readonly learn = (topics: TopicMetadata[]): void => {
     const topic = topics.find(({ name, errorCode }) => name === this.name && errorCode === 0);
     if (topic === undefined || (this.isReplaced = topic.topicId !== this.id)) return;
     for (const { partitionIndex, leaderId, leaderEpoch, replicaNodes } of topic.partitions) {
@@ -148,7 +148,7 @@ export class Topic {
       if (known.leader !== leaderId) this.disconnect(known.leader);
       this.leaderships[partitionIndex] = { leader: leaderId, epoch: leaderEpoch, replicas: replicaNodes };
     }
-  }
+  };
 
   private disconnect(broker: number): void {
     for (const { link } of Object.values(this.lanes.get(broker) ?? {})) link.close();
@@ -238,6 +238,7 @@ export class Topic {
   }
 
   close(): void {
+    this.brokers.listeners.delete(this.learn);
     for (const broker of this.lanes.keys()) this.disconnect(broker);
   }
 }

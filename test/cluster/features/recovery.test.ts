@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { Cluster } from "../../../scripts/cluster.js";
+import { describeTopic } from "../../../scripts/kafka/topic.js";
 import { dataPaths } from "../../../src/storage/directory.js";
 import { times } from "../../model/index.js";
 import { serve, until } from "../../server/wire.js";
@@ -221,4 +222,23 @@ test("a node refuses a directory or topics that are not its own", async () => {
     admin.createTopics({ topics: [`${handMade.name}.data`], partitions: 1, replicas: 1 }),
   );
   await expect(handMade.add()).rejects.toThrow("needs message.timestamp.type=LogAppendTime, not CreateTime");
+});
+
+test("partitions that an operator adds to the topic move no entity", async () => {
+  const cluster = newCluster(2);
+  const first = await cluster.add();
+  await first.register();
+  await pushAll(first);
+  await first.post("/snapshot");
+  await first.close();
+  const topic = `${cluster.name}.data`;
+  await withAdmin((admin) =>
+    admin.createPartitions({ topics: [{ name: topic, count: 3, assignments: null }] }),
+  );
+  await until(async () => expect((await describeTopic(addresses(), topic)).partitions).toHaveLength(3));
+
+  const again = await cluster.add({ directory: first.directory, partitionCount: undefined });
+  expect(await countsOn(again)).toEqual([1]);
+  expect(again.status().partition_count).toBe(2);
+  await expect(cluster.add({ partitionCount: 3 })).rejects.toThrow("has 2 partitions, not 3");
 });
