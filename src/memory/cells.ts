@@ -27,6 +27,10 @@ const enum Tag {
 /** The pointer in a cell, or 0 if it needs no block. */
 export const blockOf = (cell: number): number => (cell < 0 && cell > -PLAIN_MIN ? (-cell * EXPAND) | 0 : 0);
 
+/** Whether the cell holds a number, and compares with other such cells as the numbers do. */
+export const ordersAsNumber = (cell: number): boolean =>
+  Math.abs(cell) >= PLAIN_MIN || cell === Tag.Zero * SHRINK;
+
 export class Cells {
   private readonly heap: Heap;
 

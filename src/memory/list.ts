@@ -40,6 +40,12 @@ export class List {
     return this.block + 1 + (position >= this.capacity ? position - this.capacity : position) * this.width;
   }
 
+  /** How many entries from this one on lie side by side, before the list ends or the ring wraps. */
+  runFrom(index: number): number {
+    const position = this.head + index;
+    return Math.min(this.length - index, position < this.capacity ? this.capacity - position : this.capacity);
+  }
+
   /** Adds a zeroed entry to the open list, which never grows past `lengthMax`, and returns where it is. */
   push(owner: Float64Array, at: number, lengthMax = 2 ** 30): number {
     if (this.length === this.capacity) this.reserve(owner, at, Math.min(lengthMax, this.grownLength()));

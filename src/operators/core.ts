@@ -1,5 +1,6 @@
 import type { Output } from "../core/output.js";
 import { areComparable, compareValues, Kind, Value } from "../core/value.js";
+import { ordersAsNumber } from "../memory/cells.js";
 import { numbers, type Slot } from "../memory/layout.js";
 import { addMoment, mergeMoments, Moment, sampleVariance } from "./moments.js";
 import { defineOperator, type Example } from "./operator.js";
@@ -7,8 +8,19 @@ import { State, type Wiring } from "./state.js";
 
 /** A state whose slots are counters and totals, which merge by adding. */
 export abstract class Additive extends State {
-  override merge(to: Float64Array, toAt: number, from: Float64Array, fromAt: number): void {
-    for (let slot = 0; slot < this.slots.length; slot++) to[toAt + slot] += from[fromAt + slot];
+  override fold(
+    to: Float64Array,
+    toAt: number,
+    from: Float64Array,
+    start: number,
+    end: number,
+    step: number,
+  ): void {
+    for (let slot = this.slots.length - 1; slot >= 0; slot--) {
+      let total = to[toAt + slot];
+      for (let at = start; at < end; at += step) total += from[at + slot];
+      to[toAt + slot] = total;
+    }
   }
 }
 
@@ -90,6 +102,28 @@ class Extreme extends State {
   override merge(to: Float64Array, toAt: number, from: Float64Array, fromAt: number): void {
     this.cells.load(from, fromAt, this.other);
     if (this.beats(this.other, to, toAt)) to[toAt] = from[fromAt];
+  }
+
+  override fold(
+    to: Float64Array,
+    toAt: number,
+    from: Float64Array,
+    start: number,
+    end: number,
+    step: number,
+  ): void {
+    const { direction } = this;
+    let best = to[toAt];
+    for (let at = start; at < end; at += step) {
+      const cell = from[at];
+      if (cell === 0) continue;
+      if (best === 0) best = cell;
+      else if (!ordersAsNumber(cell) || !ordersAsNumber(best)) {
+        to[toAt] = best;
+        return super.fold(to, toAt, from, at, end, step);
+      } else if (cell * direction > best * direction) best = cell;
+    }
+    to[toAt] = best;
   }
 }
 

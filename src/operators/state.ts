@@ -96,6 +96,11 @@ export abstract class State {
    */
   merge?(to: Float64Array, toAt: number, from: Float64Array, fromAt: number): void;
 
+  /** Merges the buckets from `start` to `end`, which lie `step` apart, in order. A state may do it faster itself. */
+  fold(to: Float64Array, toAt: number, from: Float64Array, start: number, end: number, step: number): void {
+    for (let at = start; at < end; at += step) this.merge!(to, toAt, from, at);
+  }
+
   /** Writes a stored input in its declared kind. */
   writeCell(f64: Float64Array, at: number, out: Output): void {
     const { held } = this;

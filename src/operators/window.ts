@@ -113,9 +113,9 @@ export class Window extends Scope {
     if (closed.length - first < FOLDED_BUCKETS_MIN || !mayKeep) this.foldClosed(this.merged, 0, first);
     else {
       const entry = this.keptFold(f64, at, first);
-      this.mergeBucket(this.merged, 0, this.folded.f64, entry + 1);
+      this.foldBuckets(this.merged, 0, this.folded.f64, entry + 1, 1);
     }
-    if (isOpenLive) this.mergeBucket(this.merged, 0, f64, at + Header.Slots);
+    if (isOpenLive) this.foldBuckets(this.merged, 0, f64, at + Header.Slots, 1);
   }
 
   /** The entry of `folded` that holds the closed buckets from `first` on. */
@@ -132,16 +132,25 @@ export class Window extends Scope {
 
   private foldClosed(to: Float64Array, toAt: number, first: number): void {
     const { closed } = this;
-    for (let index = first; index < closed.length; index++) {
-      this.mergeBucket(to, toAt, closed.f64, closed.entry(index) + 1);
+    for (let index = first, count = 0; index < closed.length; index += count) {
+      count = closed.runFrom(index);
+      this.foldBuckets(to, toAt, closed.f64, closed.entry(index) + 1, count);
     }
   }
 
-  private mergeBucket(to: Float64Array, toAt: number, from: Float64Array, fromAt: number): void {
+  private foldBuckets(
+    to: Float64Array,
+    toAt: number,
+    from: Float64Array,
+    fromAt: number,
+    count: number,
+  ): void {
     const { states } = this;
+    const step = this.closed.width;
     for (let index = 0; index < states.length; index++) {
       const state = states[index];
-      state.merge!(to, toAt + state.offset, from, fromAt + state.offset);
+      const start = fromAt + state.offset;
+      state.fold(to, toAt + state.offset, from, start, start + count * step, step);
     }
   }
 
