@@ -50,14 +50,14 @@ function selectOver(aggregates: Aggregate[], frameOf: (window: Aggregate["window
  * What Freshet computes before each flight: a window starts at the edge of one of its 64 buckets, and ties go by row
  * number. Time and row number make one sort key, `k`, so that DuckDB sorts once for all windows.
  */
-export function sameValuesQuery(aggregates: Aggregate[], file: string, extra = ""): string {
+export function sameValuesQuery(aggregates: Aggregate[], file: string): string {
   const ROWS = 2 ** 22;
   const frameOf = (window: Aggregate["window"]) => {
     const ms = window && WINDOWS_MS[window];
     const start = ms ? `k - ((t - ${ms}) // ${ms / 64} + 1) * ${ms / 64} * ${ROWS}` : "UNBOUNDED";
     return `ORDER BY k RANGE BETWEEN ${start} PRECEDING AND 1 PRECEDING`;
   };
-  return `SELECT ${selectOver(aggregates, frameOf)}${extra} FROM (
+  return `SELECT ${selectOver(aggregates, frameOf)} FROM (
     SELECT *, epoch_ms(date) AS t, t * ${ROWS} + file_row_number AS k
     FROM read_parquet('${file}', file_row_number = true))`;
 }

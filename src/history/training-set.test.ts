@@ -119,7 +119,8 @@ test("an import has the features, the dedupe ids and the retained events", async
   const options = { events: { Pay: PAY }, time: "at", dataDir: join(scratch, "imported") };
   expect(await bv.importHistory([Payer], options)).toMatchObject({ events: 4, entities: { Payer: 1 } });
   await expect(bv.importHistory([Payer], options)).rejects.toThrow("holds data already");
-  expect((await build({ ...options, events: undefined })).tails).toEqual((await build({})).tails);
+  const registered = await build({ ...options, events: undefined }, "out.csv", []);
+  expect(registered.tails).toEqual((await build({})).tails);
   const app = await bv.open({ dataDir: options.dataDir, clock: { now: () => Date.UTC(2024, 0, 1, 12, 30) } });
   expect(await app.push(Pay, { user: "a", amount: 9, id: "p4" })).toMatchObject({ duplicate: true });
   expect(await app.get(Payer, "a")).toEqual({ n: 1, last: 4 });

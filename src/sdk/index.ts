@@ -55,6 +55,7 @@ const HISTORY_OPTIONS =
 
 /**
  * Replays history, and writes each event or label with the features that a server would have given it.
+ * With a `dataDir` and no declarations, the pipeline is the one that is registered there.
  * @example await bv.trainingSet([Payer], { events: { Payment: "payments.csv" }, time: "at", out: "train.parquet" });
  */
 export async function trainingSet(
@@ -71,7 +72,8 @@ export async function trainingSet(
   ]);
   if (!options.out) throw new TypeError("trainingSet() needs out, the file to write");
   const { buildTrainingSet } = await import("../history/training-set.js");
-  return buildTrainingSet(registerPayload(declarations).nodes, options);
+  const usesRegistered = declarations.length === 0 && options.dataDir !== undefined;
+  return buildTrainingSet(usesRegistered ? undefined : registerPayload(declarations).nodes, options);
 }
 
 /**
