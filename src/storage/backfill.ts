@@ -54,7 +54,7 @@ export class Backfill {
   private readonly streams: EventStream[];
   private readonly registry: Registry;
   private readonly staging: Staging;
-  private isCancelled = false;
+  private failure: FreshetError | undefined = undefined;
 
   /** It starts at once. The events that the new features read must all be retained. */
   constructor(database: Database, plan: Plan, features: string[]) {
@@ -80,7 +80,19 @@ export class Backfill {
 
   /** Returns false if it is too late. */
   cancel(): boolean {
-    return (this.isCancelled = this.registry.staging === this.staging);
+    if (this.registry.staging !== this.staging) return false;
+    this.fail(cancelled("it was cancelled"));
+    return true;
+  }
+
+  /** Frees the plan at once, though a read or a snapshot may keep `run` waiting while another backfill starts. */
+  private fail(error: FreshetError): FreshetError {
+    if (this.failure !== undefined) return this.failure;
+    this.registry.dropStaging();
+    this.registry.isPlanHeld = false;
+    this.status.state = "failed";
+    this.status.error = { code: error.code, reason: error.message, status: error.status };
+    return (this.failure = error);
   }
 
   private retainedFrom(now: number): number | null {
@@ -96,6 +108,7 @@ export class Backfill {
     const cursor = new EventCursor(this.streams, { now, through: this.events.ordinal });
     try {
       await this.catchUp(cursor).finally(() => cursor.close());
+      this.checkGoOn();
       // A segment may have been given up meanwhile, for want of memory or for damage.
       status.retained_from = this.retainedFrom(now);
       status.total = status.events;
@@ -103,15 +116,9 @@ export class Backfill {
       const commit = () => this.commit();
       await (database.store?.snapshotAlone(commit, () => this.prepareSnapshot()) ?? commit());
       status.state = "done";
-    } catch (error) {
-      if (error instanceof FreshetError) {
-        registry.dropStaging();
-        status.state = "failed";
-        status.error = { code: error.code, reason: error.message, status: error.status };
-      }
-      throw error;
-    } finally {
       registry.isPlanHeld = false;
+    } catch (error) {
+      throw error instanceof FreshetError ? this.fail(error) : error;
     }
   }
 
@@ -152,9 +159,9 @@ export class Backfill {
 
   private checkGoOn(): void {
     const { database, registry } = this;
+    if (this.failure !== undefined) throw this.failure;
     if (database.isClosing) throw cancelled("the server is stopping");
     if (database.engine.registry !== registry) throw cancelled("the server was reset");
-    if (this.isCancelled) throw cancelled("it was cancelled");
     // Staged rows exist twice while they move.
     const movedBytes = [...this.staging.registry.tables.values()].reduce((sum, t) => sum + t.usedBytes, 0);
     if (registry.usedBytes + movedBytes < database.memoryBytesMax * MEMORY_SHARE_MAX) return;

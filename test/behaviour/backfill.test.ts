@@ -181,6 +181,24 @@ describe("backfill", () => {
     expect((await h.explain("User", "u1")).event_count).toBe(0);
   });
 
+  test("once it is cancelled, the same request starts afresh and any other is taken", async () => {
+    const h = serve();
+    h.push("Sale", { user: "u1", amount: 5 });
+    const request = { nodes: [sale(), user(SPENT)] };
+    const attempts = [h.backfill(request)];
+    h.request(Opcode.CancelBackfill, {});
+    expect(h.register({ nodes: [event("Other", FIELDS)], partial: true }).registry_version).toBe(2);
+    attempts.push(h.backfill({ ...request, partial: true }));
+    h.request(Opcode.CancelBackfill, {});
+    attempts.push(h.backfill({ ...request, partial: true }));
+    expect((await Promise.allSettled(attempts)).map(({ reason }) => reason?.code)).toEqual([
+      "backfill_cancelled",
+      "backfill_cancelled",
+      undefined,
+    ]);
+    expect(h.get("User", "u1")).toEqual({ sales: 1, spent: 5 });
+  });
+
   test("it gives up before it would use up the memory that pushes need", async () => {
     const h = serve();
     h.pushBatch(

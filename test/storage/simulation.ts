@@ -54,7 +54,7 @@ class Simulation extends Player {
       this.client.at(step.at);
       this.play(step);
       this.disturb(step.at);
-      if (this.phase === "replaying" && random.chance(0.03)) this.client.request(Opcode.CancelBackfill, {});
+      if (this.phase !== undefined && random.chance(0.03)) this.client.request(Opcode.CancelBackfill, {});
       for (
         let turns = random.pick([0, 1, 2, 20, this.backfill ? 40 : 0]);
         turns > 0 && this.database;
