@@ -2,6 +2,7 @@ import { useEffect, useErrorBoundary, useRef, useState } from "preact/hooks";
 import { type ApiError, token } from "./api.js";
 import { formatClock, sentence } from "./format.js";
 import logo from "./logo.svg";
+import { RunningBackfill } from "./parts/backfill.js";
 import { Empty, Notice } from "./parts/notices.js";
 import { ThemeButton, useTheme } from "./parts/theme.js";
 import { usePoll } from "./poll.js";
@@ -124,6 +125,7 @@ export function App() {
         {server && (
           <ServerContext.Provider value={server}>
             <div class={error ? "page stale" : "page"}>
+              {server.backfill && <RunningBackfill {...server.backfill} />}
               <Page view={view} route={route} server={server} />
             </div>
           </ServerContext.Provider>

@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import { createServer, request } from "node:http";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { Opcode } from "../../src/codec/frame.js";
 import { dataPaths } from "../../src/storage/directory.js";
+import { EventCursor } from "../../src/storage/event-cursor.js";
 import { feature, table } from "../behaviour/build.js";
 import { newDirectory } from "../storage/servers.js";
 import {
@@ -72,6 +73,29 @@ test("a server at its memory limit says so above the view", async () => {
   await server.push(...Array.from({ length: 200 }, (_, user) => order(`u${user}`)));
   const page = await open(server, "pipeline");
   await textOf(page.getByRole("alert")).toMatch(/Requests are being refused.*memory_limit/);
+});
+
+test("a backfill shows its progress until it ends, and the pipeline then has its features or its failure", async () => {
+  const server = await serveShop();
+  await server.push(order("ann"), order("bob"));
+  const page = await open(server, "pipeline");
+  const main = page.getByRole("main");
+  const shops = table("Shop", "Order", ["shop"], { orders: feature("count") });
+  /** Starts a backfill that waits at its first read, until that is failed or let go. */
+  async function start() {
+    const gate = {};
+    const opened = new Promise((resolve, reject) => Object.assign(gate, { resolve, reject }));
+    const fill = vi.spyOn(EventCursor.prototype, "fill").mockImplementation(() => opened);
+    await server.run(Opcode.Register, { nodes: [shops], partial: true, backfill: true, wait: false });
+    await textOf(card(page, "Backfilling 1 feature")).toContain("0 of 2 events");
+    fill.mockRestore();
+    return gate;
+  }
+  (await start()).reject(new Error("a bad disk"));
+  await textOf(page.getByRole("alert")).toMatch(/^The latest backfill failed.*a bad disk.*read_failed/);
+  (await start()).resolve(true);
+  await textOf(main).toMatch(/^Pipeline 1 event · 4 tables/);
+  await textOf(main).not.toMatch(/backfill/i);
 });
 
 test("a read that fails shows the server's reason", async () => {

@@ -47,9 +47,11 @@ test("a push shows just the features that it changed, in every table that it rea
   await textOf(valueOf(page, "orders")).toBe("4");
 });
 
-test("the form stops what is not of its type, and shows what the server refuses", async () => {
+test("the form stops an event with no key and what is not of its type, and shows what the server refuses", async () => {
   const server = await serveShop();
   const page = await open(server, "try");
+  await pushForm(page, {});
+  await textOf(page.locator(".field:focus-within label")).toBe("user");
   await pushForm(page, { user: "ann", cents: "12 dollars", extra: "{" });
   await textOf(card(page, "Order")).toMatch(/Enter a whole number.*Enter JSON/);
   expect(await page.locator(":focus").inputValue()).toBe("12 dollars");

@@ -57,6 +57,7 @@ test("the overview follows pushes, reads, refusals, memory and snapshots", async
   await textOf(card(page, "Disk and snapshots")).toMatch(
     /Latest snapshot (just now|\d+ s ago), [\d.,]+ K?i?B in /,
   );
+  await textOf(card(page, "Disk and snapshots")).toMatch(/Files of retained events [1-9]/);
 });
 
 test("the pipeline is a graph from left to right, with definitions in words and the costly feature first", async () => {

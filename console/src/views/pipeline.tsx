@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import type { EventInfo, NodeInfo, TableInfo, TableSize, Words } from "../api.js";
 import { counted, formatBytes, formatCount, formatShare } from "../format.js";
+import { FailedBackfill } from "../parts/backfill.js";
 import { Graph, KIND_NAMES } from "../parts/graph.js";
 import { Card, Choice, Grid, Heading, Meter, Sentence } from "../parts/layout.js";
 import { NoPipeline } from "../parts/notices.js";
@@ -159,7 +160,7 @@ function Detail({ node, size }: { node: NodeInfo; size: TableSize | undefined })
 }
 
 export function Pipeline({ route }: { route: Route }) {
-  const { nodes, isClusterNode } = useServer();
+  const { nodes, isClusterNode, backfill } = useServer();
   const sizes = useSizes();
   const tables = nodes.filter((node) => node.kind === "table");
   const selected = nodes.find(({ name }) => name === route.name) ?? tables.at(0) ?? nodes.at(0);
@@ -171,6 +172,7 @@ export function Pipeline({ route }: { route: Route }) {
         {counted(tables.length, "table")} · {counted(features, "feature")}
         {isClusterNode && " · sizes are those on this node"}
       </Heading>
+      {backfill && <FailedBackfill {...backfill} />}
       {selected === undefined ? (
         <NoPipeline />
       ) : (

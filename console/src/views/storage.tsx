@@ -27,12 +27,13 @@ export function Storage({ storage }: { storage: StorageStatus | undefined }) {
       </Card>
     );
   }
-  const { freeDiskBytes, meanSyncMs } = storage;
+  const { freeDiskBytes, meanSyncMs, retainedBytes } = storage;
   return (
     <Card title="Disk and snapshots">
       <Facts
         facts={{
           "Free on disk": freeDiskBytes === null ? "Unknown" : formatBytes(freeDiskBytes),
+          ...(retainedBytes !== null && { "Files of retained events": formatBytes(retainedBytes) }),
           "Mean log sync": meanSyncMs === null ? "None yet" : formatLatency(meanSyncMs),
           "Log to replay on a restart": formatBytes(storage.replayBytes),
           "Latest snapshot": <LatestSnapshot {...storage} />,

@@ -13,14 +13,16 @@ interface FieldProps {
   field: FieldInfo;
   text: string;
   problem: string | undefined;
+  isNeeded: boolean;
   onText: (text: string) => void;
 }
 
-function Field({ field: { name, type, isOptional }, text, problem, onText }: FieldProps) {
+function Field({ field: { name, type, isOptional }, text, problem, isNeeded, onText }: FieldProps) {
   const id = useId();
   const shared = {
     id,
     value: text,
+    required: isNeeded,
     "aria-invalid": problem !== undefined,
     "aria-describedby": `${id}-type ${id}-problem`,
     onInput: (event: Event) => onText((event.target as HTMLInputElement).value),
@@ -84,6 +86,10 @@ function Bench({ event }: { event: EventInfo }) {
   const [draft, setDraft] = useState<Draft>(drafts.get(event.name) ?? new Map());
   const [outcome, setOutcome] = useState<{ tried?: Tried; error?: ApiError; isPending?: boolean }>();
   const { data, invalid } = readDraft(event.fields, draft);
+  const keys = useNodes("table").flatMap((table) => (table.event === event.name ? table.key : []));
+  const keyFields = event.fields.filter(({ name }) => keys.some((column) => column.name === name));
+  // Blank text is a valid key, so pushing an untouched form would make an entity that nobody meant.
+  const isKeyless = keyFields.every((field) => textOf(draft, field) === "");
   const isBlocked = !mayWrite || outcome?.isPending === true;
 
   function edit(name: string, text: string): void {
@@ -116,6 +122,7 @@ function Bench({ event }: { event: EventInfo }) {
               field={field}
               text={textOf(draft, field)}
               problem={invalid.includes(field.name) ? `Enter ${HINTS[field.type]}` : undefined}
+              isNeeded={isKeyless && field === keyFields.find(({ isOptional }) => !isOptional)}
               onText={(text) => edit(field.name, text)}
             />
           ))}

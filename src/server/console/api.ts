@@ -26,6 +26,8 @@ export interface StorageStatus {
   /** Null if the system does not say. */
   freeDiskBytes: number | null;
   replayBytes: number;
+  /** Null if no event is retained. */
+  retainedBytes: number | null;
   meanSyncMs: number | null;
   holdsErased: boolean;
   /** Zero if there is no snapshot. */
@@ -66,6 +68,14 @@ export interface Activity {
   cluster?: ClusterStatus;
 }
 
+export interface BackfillProgress {
+  state: "replaying" | "committing" | "done" | "failed";
+  featureCount: number;
+  events: number;
+  total: number;
+  error?: { code: string; reason: string };
+}
+
 export interface Status {
   version: string;
   now: number;
@@ -78,6 +88,8 @@ export interface Status {
   httpAddress?: string;
   /** A node lists and measures only the entities of its own partitions. */
   isClusterNode: boolean;
+  /** The latest since the server started. */
+  backfill?: BackfillProgress;
   /** Only for a token that may read. */
   activity?: Activity;
 }

@@ -8,7 +8,7 @@ import { enginesOf } from "../cluster-node.js";
 import type { Api, Explanation, Row } from "./api.js";
 import type { Context } from "./context.js";
 import { pageKeys } from "./keys.js";
-import { describeNodes } from "./nodes.js";
+import { encodedPipeline } from "./pipeline.js";
 import { sizesOf } from "./sizes.js";
 import { statusOf } from "./status.js";
 import { tryEvent } from "./try-event.js";
@@ -18,6 +18,7 @@ const KEYS_PER_PAGE_MAX = 200;
 export interface Endpoint<Reply = unknown> {
   /** It takes any one of these. */
   needs: Access;
+  /** Bytes are a reply that is JSON already. */
   answer(context: Context, body: unknown): Reply | Promise<Reply>;
 }
 
@@ -40,10 +41,10 @@ function endpoint<Shape extends z.ZodRawShape, Reply>(
 const index = z.int32().nonnegative();
 const entity = { table: z.string(), key: z.array(z.string()) };
 
-const endpoints: { [Name in keyof Api]: Endpoint<Api[Name]["reply"]> } = {
+const endpoints: { [Name in keyof Api]: Endpoint<Api[Name]["reply"] | Uint8Array> } = {
   status: endpoint(Access.All, { since: z.number() }, (context, { since }) => statusOf(context, since)),
   // As with the pipeline command: a writer needs the schemas too, and they hold no entity's data.
-  pipeline: endpoint(Access.All, {}, ({ commands }) => ({ nodes: describeNodes(commands.engine) })),
+  pipeline: endpoint(Access.All, {}, ({ commands }) => encodedPipeline(commands)),
   sizes: endpoint(Access.Read, {}, async ({ commands }) => ({ tables: await sizesOf(commands) })),
   keys: endpoint(
     Access.Read,

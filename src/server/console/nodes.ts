@@ -1,7 +1,7 @@
 import type { Engine } from "../../engine/engine.js";
 import type { Table } from "../../engine/table.js";
 import type { DerivationNode } from "../../pipeline/payload.js";
-import { definitionText } from "../../pipeline/plan.js";
+import { type Declared, definitionText } from "../../pipeline/plan.js";
 import type { FeatureInfo, NodeInfo } from "./api.js";
 import { describeFeature, describeSettings, describeStep } from "./words.js";
 
@@ -25,9 +25,9 @@ function featuresOf({ plan, blocks }: Table, node: DerivationNode): FeatureInfo[
 }
 
 /** The pipeline as the console shows it, upstreams first. */
-export function describeNodes({ registry: { plan, tables } }: Engine): NodeInfo[] {
+export function* describeNodes({ registry: { plan, tables } }: Engine): Generator<NodeInfo> {
   const chains = new Map<string, string[]>();
-  return [...plan.nodes].map(([name, { node }]): NodeInfo => {
+  const describe = (name: string, { node }: Declared): NodeInfo => {
     if (node.kind === "event") {
       const event = plan.events.get(name)!;
       const [fields, isRetained] = [[...event.fields.values()], event.keepEventsForMs > 0];
@@ -44,5 +44,6 @@ export function describeNodes({ registry: { plan, tables } }: Engine): NodeInfo[
     if (table === undefined) return { kind: "derived", ...derived };
     const key = table.plan.key.map((column) => ({ name: column.name, type: column.expression.type }));
     return { kind: "table", ...derived, event: table.plan.event, key, features: featuresOf(table, node) };
-  });
+  };
+  for (const [name, declared] of plan.nodes) yield describe(name, declared);
 }

@@ -66,7 +66,8 @@ export async function serveConsole(
   const startMs = performance.now();
   try {
     const document = readDocument(new JsonReader().reset(body));
-    const reply = encodeJson(await endpoint.answer({ ...settings, commands, access }, document));
+    const answer = await endpoint.answer({ ...settings, commands, access }, document);
+    const reply = answer instanceof Uint8Array ? answer : encodeJson(answer);
     // The page asks less often for what takes longer.
     const timing = `answer;dur=${(performance.now() - startMs).toFixed(2)}`;
     send(exchange, reply, ["Cache-Control", "no-store", "Server-Timing", timing]);

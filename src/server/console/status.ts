@@ -1,17 +1,20 @@
+import type { BackfillStatus } from "../../storage/backfill.js";
 import type { Store } from "../../storage/store.js";
 import { Access } from "../access.js";
 import { VERSION } from "../command-table.js";
 import type { Commands } from "../commands.js";
-import type { Activity, ClusterStatus, Status, StorageStatus } from "./api.js";
+import type { Activity, BackfillProgress, ClusterStatus, Status, StorageStatus } from "./api.js";
 import type { Context } from "./context.js";
 import { historyOf, total } from "./history.js";
 
 function storageOf(store: Store): StorageStatus {
   const { log, base } = store;
+  const streams = [...store.events.streams.values()];
   const syncs = total(log.syncSeconds.counts);
   return {
     freeDiskBytes: Number.isFinite(store.freeDiskBytes) ? store.freeDiskBytes : null,
     replayBytes: log.position - base.position,
+    retainedBytes: streams.length === 0 ? null : total(streams.map(({ bytes }) => bytes)),
     meanSyncMs: syncs === 0 ? null : (1000 * log.syncSeconds.sum) / syncs,
     holdsErased: store.holdsErased,
     snapshotBytes: base.bytes,
@@ -47,9 +50,14 @@ function activityOf({ commands, connections }: Context, since: number): Activity
   };
 }
 
+function progressOf({ state, features, events, total: all, error }: BackfillStatus): BackfillProgress {
+  return { state, featureCount: features.length, events, total: all, error };
+}
+
 export function statusOf(context: Context, since: number): Status {
   const { commands, access, tokens, httpAddress } = context;
   const mayRead = (access & Access.Read) !== 0;
+  const backfill = commands.backfills.statuses.at(0);
   return {
     version: VERSION,
     now: Date.now(),
@@ -60,6 +68,7 @@ export function statusOf(context: Context, since: number): Status {
     mayWrite: (access & Access.Write) !== 0,
     httpAddress,
     isClusterNode: commands.node !== undefined,
+    backfill: backfill && progressOf(backfill),
     activity: mayRead ? activityOf(context, since) : undefined,
   };
 }
