@@ -28,6 +28,14 @@ test.for(FAMILIES)("%s do not collide, and no bit of their hashes is biased", ([
   }
 });
 
+test("hashes stay as stored sketches have them; a change needs a new version", () => {
+  const values = [42, 0.5, true, "short", "x".repeat(64), "0123456789".repeat(500)];
+  expect(values.map((value) => hashOf(value))).toEqual([
+    8778235512807494, 4169263881162008, 6017217113148114, 7376759032295533, 7364867036926553,
+    3538497061316825,
+  ]);
+});
+
 test("values of different kinds hash apart, and the two zeros alike", () => {
   expect(new Set([0, 1, false, true, "", "\0", "0", "1"].map((value) => hashOf(value))).size).toBe(8);
   expect(hashOf(-0)).toBe(hashOf(0));
