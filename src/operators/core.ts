@@ -4,21 +4,15 @@ import { ordersAsNumber } from "../memory/cells.js";
 import { numbers, type Slot } from "../memory/layout.js";
 import { addMoment, mergeMoments, Moment, sampleVariance } from "./moments.js";
 import { defineOperator, type Example } from "./operator.js";
-import { State, type Wiring } from "./state.js";
+import { type Buckets, State, type Wiring } from "./state.js";
 
 /** A state whose slots are counters and totals, which merge by adding. */
 export abstract class Additive extends State {
-  override fold(
-    to: Float64Array,
-    toAt: number,
-    from: Float64Array,
-    start: number,
-    end: number,
-    step: number,
-  ): void {
+  override fold(to: Float64Array, toAt: number, buckets: Buckets): void {
+    const { f64, start, end, step } = buckets;
     for (let slot = this.slots.length - 1; slot >= 0; slot--) {
       let total = to[toAt + slot];
-      for (let at = start; at < end; at += step) total += from[at + slot];
+      for (let at = start + this.offset + slot; at < end; at += step) total += f64[at];
       to[toAt + slot] = total;
     }
   }
@@ -104,26 +98,19 @@ class Extreme extends State {
     if (this.beats(this.other, to, toAt)) to[toAt] = from[fromAt];
   }
 
-  override fold(
-    to: Float64Array,
-    toAt: number,
-    from: Float64Array,
-    start: number,
-    end: number,
-    step: number,
-  ): void {
+  override fold(to: Float64Array, toAt: number, buckets: Buckets): void {
     const { direction } = this;
-    let best = to[toAt];
-    for (let at = start; at < end; at += step) {
-      const cell = from[at];
-      if (cell === 0) continue;
-      if (best === 0) best = cell;
-      else if (!ordersAsNumber(cell) || !ordersAsNumber(best)) {
-        to[toAt] = best;
-        return super.fold(to, toAt, from, at, end, step);
-      } else if (cell * direction > best * direction) best = cell;
+    const { f64, end, step } = buckets;
+    const best = to[toAt];
+    if (best !== 0 && !ordersAsNumber(best)) return super.fold(to, toAt, buckets);
+    let bound = best === 0 ? -Infinity : best * direction;
+    for (let at = buckets.start + this.offset; at < end; at += step) {
+      const cell = f64[at];
+      if (!ordersAsNumber(cell)) {
+        if (cell !== 0) return super.fold(to, toAt, buckets);
+      } else if (cell * direction > bound) bound = cell * direction;
     }
-    to[toAt] = best;
+    if (bound > -Infinity) to[toAt] = bound * direction;
   }
 }
 

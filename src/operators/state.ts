@@ -34,6 +34,14 @@ export interface Wiring {
   scope: Scope;
 }
 
+/** Buckets that lie side by side, `step` slots apart. Their states' slots begin at `start`, and all lie before `end`. */
+export interface Buckets {
+  f64: Float64Array;
+  start: number;
+  end: number;
+  step: number;
+}
+
 /**
  * What an entity remembers for one or more features: a few slots of its row, and the rule that an event
  * applies to them. One instance serves every entity of a table. Slots that are all zero are the empty state.
@@ -102,9 +110,9 @@ export abstract class State {
    */
   merge?(to: Float64Array, toAt: number, from: Float64Array, fromAt: number): void;
 
-  /** Merges the buckets from `start` to `end`, which lie `step` apart, in order. A state may do it faster itself. */
-  fold(to: Float64Array, toAt: number, from: Float64Array, start: number, end: number, step: number): void {
-    for (let at = start; at < end; at += step) this.merge!(to, toAt, from, at);
+  /** Merges the buckets in order. A state may have a faster way to the same result. */
+  fold(to: Float64Array, toAt: number, { f64, start, end, step }: Buckets): void {
+    for (let at = start + this.offset; at < end; at += step) this.merge!(to, toAt, f64, at);
   }
 
   /** Writes a stored input in its declared kind. */

@@ -13,7 +13,7 @@ import { Layout, numbers } from "../memory/layout.js";
 import { List } from "../memory/list.js";
 import { BUCKETS_PER_WINDOW, type Span } from "./clock.js";
 import { Scope } from "./scope.js";
-import type { Runtime } from "./state.js";
+import type { Buckets, Runtime } from "./state.js";
 
 export const enum Header {
   OpenBucket,
@@ -35,6 +35,7 @@ export class Window extends Scope {
   private bucket!: Layout;
   private header!: Layout;
   private merged!: Float64Array;
+  private run!: Buckets;
 
   constructor(runtime: Runtime, windowMs: number) {
     super(runtime);
@@ -50,6 +51,7 @@ export class Window extends Scope {
     this.closed = new List(heap, 1 + this.bucket.width);
     this.folded = new List(heap, 1 + this.bucket.width);
     this.merged = new Float64Array(this.bucket.width);
+    this.run = { f64: this.merged, start: 0, end: 0, step: this.closed.width };
   }
 
   /** Makes the row's open bucket the current one. Every update comes after this. */
@@ -145,12 +147,13 @@ export class Window extends Scope {
     fromAt: number,
     count: number,
   ): void {
-    const { states } = this;
-    const step = this.closed.width;
+    const { states, run } = this;
+    run.f64 = from;
+    run.start = fromAt;
+    run.end = fromAt + count * run.step;
     for (let index = 0; index < states.length; index++) {
       const state = states[index];
-      const start = fromAt + state.offset;
-      state.fold(to, toAt + state.offset, from, start, start + count * step, step);
+      state.fold(to, toAt + state.offset, run);
     }
   }
 
