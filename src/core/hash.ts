@@ -56,7 +56,7 @@ function hashBlocks(bytes: Uint8Array, start: number, end: number): number {
  * Sets `value.hash` to 53 well-mixed bits, as an integer that a double holds exactly. Equal values hash
  * alike, 5 and 5.0 included. Sketches store these hashes, so this function is part of the data format.
  */
-export function hashValue(value: Value, longBytes = LONG_BYTES): void {
+export function hashValue(value: Value): void {
   let low: number;
   let high: number;
   if (value.kind & Kind.Spanned) {
@@ -64,7 +64,7 @@ export function hashValue(value: Value, longBytes = LONG_BYTES): void {
     low = value.kind;
     high = end - start;
     let at = start;
-    if (end - start >= longBytes) {
+    if (end - start >= LONG_BYTES) {
       at = hashBlocks(bytes, start, end);
       low ^= LANES[0];
       high ^= LANES[1];
@@ -88,9 +88,3 @@ export function hashValue(value: Value, longBytes = LONG_BYTES): void {
   high ^= mix32(low + 0x510e527f);
   value.hash = (high >>> 11) * 2 ** 32 + (low >>> 0);
 }
-
-const hashWithoutLanes = (value: Value): void => hashValue(value, Infinity);
-
-/** The hash by its version. State keeps the one that it began with, since stored hashes cannot be made again. */
-export const HASHES = { 1: hashWithoutLanes, 2: hashValue };
-export type HashVersion = keyof typeof HASHES;

@@ -2,7 +2,6 @@
  * A picture of the engine at one instant, taken while it goes on changing. Rows are written in slices, and a
  * row that is about to change or go is written first.
  */
-import type { HashVersion } from "../core/hash.js";
 import { Value } from "../core/value.js";
 import { rawNodesOf } from "../pipeline/registration.js";
 import { DedupeRow } from "./dedupe.js";
@@ -32,8 +31,6 @@ export interface Manifest {
   version: number;
   sequence: number;
   time: number;
-  /** Version 1 if it is absent. */
-  hashVersion?: HashVersion;
   nodes: unknown[];
   /** The nodes to which a backfill is about to switch. */
   stagedNodes?: unknown[];
@@ -147,8 +144,7 @@ export class Capture {
     for (const [name, { dedupe }] of registry.sources)
       if (dedupe) add(dedupe.entities, { dedupe: name, blocks: [] }, []);
     const [nodes, stagedNodes] = [rawNodesOf(registry.plan), staging && rawNodesOf(staging.next)];
-    const { hashVersion } = registry.runtime;
-    this.manifest = { version, sequence, time: changedAt, hashVersion, nodes, stagedNodes, stores };
+    this.manifest = { version, sequence, time: changedAt, nodes, stagedNodes, stores };
   }
 
   /** Writes some more rows. Returns false once all are written. */

@@ -1,4 +1,5 @@
 /** Generates, for one event type, the code that computes its expressions and updates its tables. */
+import { hashValue } from "../core/hash.js";
 import { Kind } from "../core/value.js";
 import type { Heap } from "../memory/heap.js";
 import { INPUT_KINDS } from "../operators/operator.js";
@@ -108,7 +109,7 @@ class Generator {
       if (operator.state.hashesInput) {
         this.once(
           `hash ${expression.id}`,
-          () => js`if (${input}.kind & ${Kind.Usable}) ${state.hash}(${input});`,
+          () => js`if (${input}.kind & ${Kind.Usable}) ${hashValue}(${input});`,
         );
       }
     }

@@ -38,16 +38,14 @@ export class Registry {
   private tableNames = new Names<Table>([]);
 
   constructor(seed: Int32Array, counters: Counters, keeper?: Keeper, heap = new Heap()) {
-    this.runtime = { heap, cells: new Cells(heap), clock: new Clock(), counters, hashVersion: 2 };
+    this.runtime = { heap, cells: new Cells(heap), clock: new Clock(), counters };
     this.seed = seed;
     this.keeper = keeper;
   }
 
   /** An empty registry on the same heap. */
   sibling(): Registry {
-    const sibling = new Registry(this.seed, new Counters(), undefined, this.runtime.heap);
-    sibling.runtime.hashVersion = this.runtime.hashVersion;
-    return sibling;
+    return new Registry(this.seed, new Counters(), undefined, this.runtime.heap);
   }
 
   /** `blocksOf` says which features of a new table were born together; without it, all were. */

@@ -14,12 +14,8 @@ export class Restoration {
   private readonly stores: { entities: Entities; isDedupe: boolean; groups: GroupForm[] }[];
   private readonly keyBytes = new Value();
 
-  constructor(
-    engine: Engine,
-    { version, sequence, time, hashVersion = 1, nodes, stagedNodes, stores }: Manifest,
-  ) {
+  constructor(engine: Engine, { version, sequence, time, nodes, stagedNodes, stores }: Manifest) {
     const { registry } = engine;
-    registry.runtime.hashVersion = hashVersion;
     engine.version = version;
     engine.sequence = sequence;
     engine.moveTo((engine.changedAt = time));

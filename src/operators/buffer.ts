@@ -11,9 +11,9 @@ import { Kept, Latest, readKept } from "./point.js";
 import { letters } from "./sketch.js";
 import { State, type Wiring } from "./state.js";
 
-function hashOf(text: string, hash = hashValue): number {
+function hashOf(text: string): number {
   const value = Value.of(text);
-  hash(value);
+  hashValue(value);
   return value.hash;
 }
 
@@ -30,8 +30,7 @@ class Mix extends State {
     super(wiring);
     this.tally = new SortedMap(wiring.runtime.heap, 3, HASH_RANGE);
     this.categoriesMax = typeof tracked === "number" ? tracked : tracked.length;
-    this.allowed =
-      typeof tracked === "number" ? undefined : new Set(tracked.map((text) => hashOf(text, this.hash)));
+    this.allowed = typeof tracked === "number" ? undefined : new Set(tracked.map(hashOf));
   }
 
   override get valuesMax(): number {
@@ -45,7 +44,7 @@ class Mix extends State {
     const text = input.kind === Kind.Text ? input : held;
     if (text === held) {
       held.setTextOf(input);
-      this.hash(held);
+      hashValue(held);
     }
     tally.key = text.hash;
     let entry = tally.upsert(f64, at, 0);

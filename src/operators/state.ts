@@ -1,4 +1,3 @@
-import { HASHES, type HashVersion } from "../core/hash.js";
 import type { Output } from "../core/output.js";
 import { Kind, Value } from "../core/value.js";
 import type { Cells } from "../memory/cells.js";
@@ -20,8 +19,6 @@ export interface Runtime {
   cells: Cells;
   clock: Clock;
   counters: Counters;
-  /** It may be set only while there is no state. */
-  hashVersion: HashVersion;
 }
 
 /** The registers through which a state sees the current event. */
@@ -62,8 +59,6 @@ export abstract class State {
 
   readonly scope: Scope;
   readonly clock: Clock;
-  /** For the values whose hashes it stores. */
-  readonly hash: (value: Value) => void;
   protected readonly cells: Cells;
   protected readonly input: Value;
   /** A register for looking at a stored value. */
@@ -74,7 +69,6 @@ export abstract class State {
   constructor({ runtime, inputs, inputType, scope }: Wiring) {
     this.scope = scope;
     this.clock = runtime.clock;
-    this.hash = HASHES[runtime.hashVersion];
     this.cells = runtime.cells;
     this.input = inputs[0];
     this.isFloat = inputType === "f64";

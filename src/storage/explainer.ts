@@ -122,7 +122,6 @@ export class Explainer {
     const completeFrom = Math.max(stream.completeFrom(now), from);
     const question = {
       plan: replayPlan(registry.plan, [plan]),
-      hashVersion: registry.runtime.hashVersion,
       key,
       at,
       limit,

@@ -2,7 +2,6 @@
 import type { JsonWriter } from "../codec/json-writer.js";
 import type { Sink } from "../codec/sink.js";
 import { writeTree } from "../codec/tree.js";
-import type { HashVersion } from "../core/hash.js";
 import { compareSpans, Value } from "../core/value.js";
 import { Evaluation } from "../engine/evaluation.js";
 import { type EventRow, Feeds } from "../engine/feeds.js";
@@ -21,7 +20,6 @@ import { newEngine } from "./recovery.js";
 export interface Question {
   /** A plan of just the table. */
   plan: Plan;
-  hashVersion: HashVersion;
   key: Value;
   at: number;
   limit: number;
@@ -62,7 +60,6 @@ export class Explanation {
 
   constructor(question: Question) {
     this.question = question;
-    this.registry.runtime.hashVersion = question.hashVersion;
     this.registry.install(question.plan);
     [this.table] = this.registry.tables.values();
     this.latestAt = question.completeFrom - 1;

@@ -39,28 +39,6 @@ test("retained events and a backfill's switch read as they did when they were wr
   expect(expected).toMatchObject({ event_count: 45, served: expected.features });
 });
 
-test("sketches from before hash version 2 still know their long texts, through further snapshots", async () => {
-  // Its snapshot has one visit with this agent, and one with the agent "other".
-  const agent = "x".repeat(100);
-  const dataDir = newDirectory();
-  cpSync(pathIn("hash-1", ""), dataDir, { recursive: true });
-  for (const count of [2, 3]) {
-    const client = await Client.open(dataDir, 0);
-    client.push("Visit", { user: "u1", agent });
-    const row = client.get("User", "u1");
-    await client.database.snapshot();
-    await client.database.close();
-    expect(row).toEqual({
-      agents: 2,
-      top: [
-        { value: agent, count },
-        { value: "other", count: 1 },
-      ],
-      mix: { [agent]: count / (count + 1), other: 1 / (count + 1) },
-    });
-  }
-});
-
 test("between them, the committed snapshots hold every kind of state", async () => {
   const kinds = new Set();
   for (const folder of FOLDERS) {
