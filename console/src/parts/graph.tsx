@@ -9,6 +9,8 @@ const WIDTH = 232;
 const HEIGHT = 58;
 const GAP_X = 88;
 const GAP_Y = 12;
+/** A node with very many leaves stays in view of the first. */
+const DROP_ROWS_MAX = 3;
 
 interface Placed {
   node: NodeInfo;
@@ -27,7 +29,7 @@ function place(nodes: NodeInfo[]): Placed[] {
     placed.push(self);
     for (const other of nodes) if (other.kind !== "event" && other.upstream === node.name) visit(other, self);
     if (rows === firstRow) rows++;
-    self.y = ((firstRow + rows - 1) / 2) * (HEIGHT + GAP_Y);
+    self.y = Math.min((firstRow + rows - 1) / 2, firstRow + DROP_ROWS_MAX) * (HEIGHT + GAP_Y);
   }
   for (const node of nodes) if (node.kind === "event") visit(node);
   const lastX = Math.max(...placed.map(({ x }) => x));
