@@ -41,6 +41,8 @@ class Leads {
 const LEAD_BYTES_MAX = 256;
 /** How many events in a row must have one layout before it is first compiled. */
 const STEADY_EVENTS_MIN = 64;
+/** So many events without a matcher cost more than compiling does, and the doubling starts afresh. */
+const FORGIVING_EVENTS = 1 << 16;
 /** A matcher gains a point for each event that it decodes, loses more for each other, and goes at zero. */
 const CREDIT_MAX = 256;
 const MISS_COST = 2;
@@ -65,6 +67,7 @@ export class Decoder {
   private startMatcher: Matcher | undefined = undefined;
   private credit = 0;
   private steadyEvents = 0;
+  private unmatchedEvents = 0;
   /** It doubles with each compilation, so that changing layouts cannot keep the compiler busy. */
   private steadyEventsNeeded = STEADY_EVENTS_MIN;
 
@@ -92,8 +95,9 @@ export class Decoder {
       reader.at = at;
     }
     this.decodeAny(reader);
-    if (this.matcher === undefined && ++this.steadyEvents >= this.steadyEventsNeeded)
-      this.compileLayout(reader, at);
+    if (this.matcher !== undefined) return;
+    if (++this.unmatchedEvents === FORGIVING_EVENTS) this.steadyEventsNeeded = STEADY_EVENTS_MIN;
+    if (++this.steadyEvents >= this.steadyEventsNeeded) this.compileLayout(reader, at);
   }
 
   /**
@@ -164,7 +168,7 @@ export class Decoder {
       start = reader.at;
     }
     leads.push(reader.bytes.subarray(start, reader.at));
-    this.steadyEvents = 0;
+    this.steadyEvents = this.unmatchedEvents = 0;
     this.steadyEventsNeeded *= 2;
     if (new Set(present).size < present.length || leads.some(({ length }) => length > LEAD_BYTES_MAX)) return;
     const absent = this.fields.filter((field) => !present.includes(field));
