@@ -21,7 +21,7 @@ import type { Context } from "./context.js";
 import { unsupported } from "./errors.js";
 import type { Gateway, Run } from "./gateway.js";
 import { READS, STALENESS } from "./read-router.js";
-import { firstRun, RunKind } from "./runs.js";
+import { FIRST_READS, firstRun, nextReadsMax, RunKind } from "./runs.js";
 import type { Request } from "./shares.js";
 
 /** What a connection has under way. */
@@ -29,6 +29,7 @@ interface Lane {
   queued: Promise<unknown>;
   answered: Promise<unknown>;
   bytes: number;
+  readsMax: number;
 }
 
 export interface Parts {
@@ -67,7 +68,8 @@ export class ClusterCommands extends Commands {
 
   override run(caller: Caller, bytes: Uint8Array): Replies {
     const payloadBytesMax = caller.isRoute ? Infinity : this.payloadBytesMax;
-    const { kind, requests } = firstRun(bytes, payloadBytesMax, (opcode, format) =>
+    const readsMax = this.lanes.get(caller)?.readsMax ?? FIRST_READS;
+    const { kind, requests } = firstRun(bytes, payloadBytesMax, readsMax, (opcode, format) =>
       this.kindOf(caller, opcode, format),
     );
     if (requests.length === 0) return super.run(caller, bytes);
@@ -146,7 +148,12 @@ export class ClusterCommands extends Commands {
 
   private laneOf(caller: Caller): Lane {
     if (!this.lanes.has(caller))
-      this.lanes.set(caller, { queued: Promise.resolve(), answered: Promise.resolve(), bytes: 0 });
+      this.lanes.set(caller, {
+        queued: Promise.resolve(),
+        answered: Promise.resolve(),
+        bytes: 0,
+        readsMax: FIRST_READS,
+      });
     return this.lanes.get(caller)!;
   }
 
@@ -160,8 +167,11 @@ export class ClusterCommands extends Commands {
 
   private async answerInTurn(lane: Lane, run: Run, caller: Caller, kind: RunKind): Promise<void> {
     await lane.answered;
-    if (kind === RunKind.Read) return this.parts.gateway.read(run);
-    run.outbox.sink.append(await this.answerOther(caller, run.requests[0].opcode, run.bytes));
+    const { requests, outbox } = run;
+    if (kind !== RunKind.Read)
+      return outbox.sink.append(await this.answerOther(caller, requests[0].opcode, run.bytes));
+    await this.parts.gateway.read(run);
+    lane.readsMax = nextReadsMax(lane.readsMax, requests.length, outbox.sink.at);
   }
 
   private async answerOther(caller: Caller, opcode: Opcode, frame: Buffer): Promise<Uint8Array> {

@@ -94,6 +94,11 @@ export class Replica {
       await follower.catchUp(performance.now() - question.stalenessMs, deadline);
       if (state.engine.version < question.version)
         await follower.until(() => state.engine.version >= question.version, deadline);
+      // Reads that waited together wake together. Some replies must leave before the rest are made.
+      while (isTurnUsedUp()) {
+        await endOfTurn();
+        if (performance.now() > deadline) throw notReady("too many reads are waiting");
+      }
       return { bytes: state.read(question.frames, context.members.now()), version: state.engine.version };
     }
     await follower.until(() => follower.next > question.offset, deadline);

@@ -19,10 +19,23 @@ const BYTES_MAX = {
   [RunKind.Other]: 0,
 };
 
+/** How many reads a connection's run may have until the size of their replies is known. */
+export const FIRST_READS = 16;
+const READS_GROWTH = 8;
+/** What a single server lets one run's replies take. */
+const REPLY_BYTES = 1 << 20;
+
+/** A run's replies are all in memory at once, so a connection's next run of reads is sized by those of its last. */
+export function nextReadsMax(readsMax: number, count: number, replyBytes: number): number {
+  const fitting = Math.ceil((REPLY_BYTES * count) / replyBytes);
+  return Math.min(fitting, Math.max(readsMax, READS_GROWTH * count));
+}
+
 /** The run at the start of `bytes`. It has no request if the first frame is not whole, or has a bad length. */
 export function firstRun(
   bytes: Uint8Array,
   payloadBytesMax: number,
+  readsMax: number,
   kindOf: (opcode: number, format: Format) => RunKind,
 ): { kind: RunKind; requests: Request[] } {
   const view = viewOf(bytes);
@@ -40,7 +53,7 @@ export function firstRun(
     const opcode = view.getUint16(start + Frame.OpcodeAt);
     const format = bytes[start + Frame.FormatAt];
     if (start === 0) kind = kindOf(opcode, format);
-    else if (end > BYTES_MAX[kind]) break;
+    else if (end > BYTES_MAX[kind] || (kind === RunKind.Read && requests.length === readsMax)) break;
     else if (((opcode << 8) | format) !== header && kindOf(opcode, format) !== kind) break;
     header = (opcode << 8) | format;
     requests.push({ opcode, start, end });

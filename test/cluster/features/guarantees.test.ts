@@ -245,6 +245,22 @@ test("the largest batch goes through, and each node holds only its own partition
   });
 });
 
+test("pipelined reads of large rows are all answered, within the limit on buffers", async () => {
+  const nodes = await newCluster(1, { bufferedBytesMax: 16 << 20 }).start("all", "none");
+  const shop = "s".repeat(60_000);
+  await nodes[0].register([
+    SALE,
+    table("Latest", "Sale", ["user"], { shop: feature("last", { field: "shop" }) }),
+  ]);
+  await nodes[0].push("u", { shop });
+  for (const node of nodes) {
+    const client = await node.tcp();
+    client.send(...times(700, () => frame(Opcode.Get, { table: "Latest", key: "u" })));
+    const replies = await client.take(700);
+    expect(replies.map(({ code, body }) => code ?? body.shop.length)).toEqual(times(700, () => shop.length));
+  }
+});
+
 test("what needs retained events is refused, and a pipeline that asks for them is warned", async () => {
   const node = await newCluster(1).add();
   const { warnings } = await node.register([{ ...SALE, keep_events_for: "1h" }, BY_USER]);
