@@ -25,6 +25,8 @@ export class Follower {
   private isAsking = false;
   /** Why Kafka could not be asked, while that lasts. */
   private trouble: string | undefined = undefined;
+  /** The same for fetching records. */
+  private fetchTrouble: string | undefined = undefined;
 
   constructor(topic: Topic, partition: number, next: number) {
     this.topic = topic;
@@ -63,10 +65,12 @@ export class Follower {
     try {
       const { records, end } = await this.topic.fetch(this.partition, offset);
       this.end = Math.max(this.end, end);
+      this.fetchTrouble = undefined;
       return records;
     } catch (error) {
       if (!(error instanceof KafkaError)) return error as Error;
       if (error.code === "OFFSET_OUT_OF_RANGE") return this.gap(offset);
+      this.fetchTrouble = error.message;
       await this.topic.brokers.backOff();
       return [];
     }
@@ -121,9 +125,9 @@ export class Follower {
 
   /** What to say when it is not fresh. */
   get problem(): string {
-    const cause =
-      this.trouble ??
-      (this.end > this.next ? `it is ${this.end - this.next} records behind` : "Kafka has not answered");
+    const { end, next, fetchTrouble } = this;
+    const behind = `it is ${end - next} records behind${fetchTrouble ? ` (${fetchTrouble})` : ""}`;
+    const cause = this.trouble ?? (end > next ? behind : "Kafka has not answered");
     return `this node is not sure to be up to date with ${this.topic.name}, partition ${this.partition}: ${cause}`;
   }
 

@@ -8,7 +8,8 @@ import { serve, until } from "../../server/wire.js";
 import { filesIn, flipByte, newDirectory } from "../../storage/servers.js";
 import { keysIn, sale, useKafka } from "./nodes.js";
 
-const { newCluster, withAdmin, addresses } = useKafka();
+// A node cannot read what brokers compress this way, so its topics must not take on their default.
+const { newCluster, withAdmin, addresses } = useKafka({ settings: { "compression.type": "zstd" } });
 
 const USERS = times(40, (index) => `u${index}`);
 const pushAll = (node) =>
@@ -18,6 +19,18 @@ const pushAll = (node) =>
   );
 const countsOn = async (node) => [...new Set(await Promise.all(USERS.map((user) => node.count(user))))];
 const kindsOf = (cluster, id) => cluster.log.filter(({ node }) => node === id).map(({ kind }) => kind);
+
+function configure(cluster, name, value) {
+  const resource = { resourceType: 2, resourceName: `${cluster.name}.data` };
+  const configs = [{ name, value, configOperation: 0 }];
+  return withAdmin(async (admin) => {
+    await admin.incrementalAlterConfigs({ resources: [{ ...resource, configs }] });
+    await until(async () => {
+      const [described] = await admin.describeConfigs({ resources: [resource] });
+      expect(described.configs).toContainEqual(expect.objectContaining({ name, value }));
+    });
+  });
+}
 
 test("a node restarts from its snapshots and what Kafka holds after them", async () => {
   const cluster = newCluster(3);
@@ -190,14 +203,7 @@ test("an erasure reaches every replica, and then leaves their snapshots", async 
 test("a snapshot is taken unasked, well within the topic's retention", async () => {
   const cluster = newCluster(1);
   await (await cluster.add()).close();
-  const resource = { resourceType: 2, resourceName: `${cluster.name}.data` };
-  const configs = [{ name: "retention.ms", value: "4000", configOperation: 0 }];
-  await withAdmin(async (admin) => {
-    await admin.incrementalAlterConfigs({ resources: [{ ...resource, configs }] });
-    await until(async () =>
-      expect(JSON.stringify(await admin.describeConfigs({ resources: [resource] }))).toContain('"4000"'),
-    );
-  });
+  await configure(cluster, "retention.ms", "4000");
   const node = await cluster.add();
   await node.register();
   await until(() => expect(filesIn(node.directory, ".snapshot")).toHaveLength(1));
@@ -241,4 +247,25 @@ test("partitions that an operator adds to the topic move no entity", async () =>
   expect(await countsOn(again)).toEqual([1]);
   expect(again.status().partition_count).toBe(2);
   await expect(cluster.add({ partitionCount: 3 })).rejects.toThrow("has 2 partitions, not 3");
+});
+
+test("a node reads a topic that the brokers compress, and refuses one that it could not", async () => {
+  const cluster = newCluster(1, { timeoutMs: 3000 });
+  const node = await cluster.add();
+  await node.register();
+  for (const codec of ["gzip", "lz4"]) {
+    await configure(cluster, "compression.type", codec);
+    await node.post(
+      "/push-batch/Sale",
+      times(60_000, (index) => sale(USERS[index % USERS.length], { amount: index })),
+    );
+  }
+  expect(await countsOn(await cluster.add())).toEqual([3000]);
+
+  await configure(cluster, "compression.type", "snappy");
+  await expect(cluster.add()).rejects.toThrow(
+    "needs compression.type=producer or uncompressed or gzip or lz4",
+  );
+  const { body } = await node.call("POST /push/Sale", sale("u"));
+  expect(body.error.reason).toMatch(/1 records behind \(broker /);
 });
