@@ -55,7 +55,7 @@ const program = new Command("npm run bench --")
   .option("--quick", "one run of 0.3 s, without the longest rows")
   .option("--connections <n>", "connections of a pipelined load", positive, 2)
   .option("--depth <n>", "requests in flight on each of them", positive, 4096)
-  .option("--node <version or path>", "the Node to measure on, such as 24 (default: this one)")
+  .option("--node <version or path>", "the Node to measure on, such as 26.0.0 (default: this one)")
   .option("--node-args <flags>", "flags for Freshet's Node process, such as --cpu-prof", words, [])
   .option("--json <file>", "store the results, beside those of other suites that the file holds")
   .parse();

@@ -1,15 +1,16 @@
 # Build from the project's root: docker build -f deploy/Dockerfile -t freshet .
 # The image is Debian, not Alpine: the prebuilt binaries of the file lock library need glibc.
-FROM node:24-slim AS build
+FROM node:26-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY tsconfig.json tsconfig.build.json ./
 COPY src src
 COPY console console
+COPY scripts/zod.vite.ts scripts/
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 
-FROM node:24-slim
+FROM node:26-slim
 WORKDIR /app
 COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules

@@ -23,13 +23,13 @@ const cells = (page, work) =>
 
 test("a target is met only where its worst row reaches it, and never by rounding", () => {
   const runs = [
-    run("20.1.0", [row("half, a", 2.999), row("half, b", 5), row("get, busy", 3)]),
-    run("24.1.0", [row("half, a", 3.5), row("half, b", 6), row("get, busy", 4)]),
+    run("26.1.0", [row("half, a", 2.999), row("half, b", 5), row("get, busy", 3)]),
+    run("27.1.0", [row("half, a", 3.5), row("half, b", 6), row("get, busy", 4)]),
   ];
   const { page, unplaced } = fillPage(PAGE, runs);
-  expect(cells(page, "Half pushes")).toEqual(["3x", "2.99 to 5.00x", "3.50 to 6.00x", "**on Node 24**"]);
+  expect(cells(page, "Half pushes")).toEqual(["3x", "2.99 to 5.00x", "3.50 to 6.00x", "**on Node 27**"]);
   expect(cells(page, "Gets, busy")).toEqual(["3x", "3.00x", "4.00x", "yes"]);
-  expect(page).toMatch(/^Before .* between .*the table on 20.* after$/s);
+  expect(page).toMatch(/^Before .* between .*the table on 26.* after$/s);
   expect(fillPage(page, runs).page).toBe(page);
   expect(unplaced).toEqual([]);
   expect(summaryChart(runs)).toContain("2.99×");
@@ -43,7 +43,7 @@ test("a row that fails loses no other, and leaves its target unmeasured", async 
   ];
   const measured = await compare(rows, { ...options, record: (result) => results.push(result) });
   expect(measured).toEqual([row("half, b", 9)]);
-  const { page } = fillPage(PAGE, [run("20.1.0", results)]);
+  const { page } = fillPage(PAGE, [run("26.1.0", results)]);
   expect(cells(page, "Half pushes")).toEqual(["3x", "not measured", ""]);
   expect(page).toContain("**Failed:** half, a: Error: miscounted");
 });

@@ -1,4 +1,3 @@
-import { isInteger, parse } from "lossless-json";
 import type { Api, Json } from "../../src/server/console/api.js";
 import { toLiteral } from "./literal.js";
 
@@ -29,9 +28,12 @@ export class ApiError extends Error {
 }
 
 export const parseNumber = (text: string): number | bigint =>
-  isInteger(text) && !Number.isSafeInteger(Number(text)) ? BigInt(text) : Number(text);
+  /^-?\d+$/.test(text) && !Number.isSafeInteger(Number(text)) ? BigInt(text) : Number(text);
 
-export const parseJson = (text: string): Json => parse(text, null, parseNumber) as Json;
+export const parseJson = (text: string): Json =>
+  JSON.parse(text, (_key, value: unknown, { source }) =>
+    typeof value === "number" ? parseNumber(source!) : value,
+  ) as Json;
 
 const costsMs = new Map<keyof Api | undefined, number>();
 

@@ -18,7 +18,7 @@ export async function runTool(command: string, args: string[]): Promise<void> {
     await promisify(execFile)(command, args);
   } catch (error) {
     const { message, stdout } = error as Error & { stdout: string };
-    throw new Error(`Kafka needs Maven and Java 17 or later: ${message}\n${stdout}`, { cause: error });
+    throw new Error(`Kafka needs Maven 3.10 and Java 25: ${message}\n${stdout}`, { cause: error });
   }
 }
 

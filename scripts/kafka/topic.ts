@@ -70,8 +70,8 @@ export async function fetchFrom(connection: Connection, topicId: string, offsets
   }));
   const topics = [{ topicId, partitions }];
   const reply = await fetchV17.api.async(connection, 100, 1, FETCH_BYTES_MAX, 0, 0, -1, topics, [], "");
-  return reply.responses[0].partitions.flatMap(({ partitionIndex, records: batches = [] }) =>
-    batches.flatMap(({ firstOffset, lastOffsetDelta, maxTimestamp, records }): TopicRecord[] => {
+  return reply.responses[0].partitions.flatMap(({ partitionIndex, records: batches }) =>
+    (batches ?? []).flatMap(({ firstOffset, lastOffsetDelta, maxTimestamp, records }): TopicRecord[] => {
       offsets.set(partitionIndex, Number(firstOffset) + lastOffsetDelta + 1);
       return records.map(({ value }) => ({ appendedMs: Number(maxTimestamp), value: value! }));
     }),

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { decodeText } from "../core/text.js";
 import { SHORTEST_BYTES_MAX, writeShortest } from "./decimal.js";
@@ -16,9 +16,9 @@ function stepped(double, steps) {
   return view.getFloat64(0, true);
 }
 
-test("quotients, short decimals and their neighbours are written as String writes them", () => {
+test("quotients, short decimals and their neighbours are written as String writes them", async () => {
   const whole = fc.noBias(fc.integer({ min: 1, max: 2 ** 31 - 1 }));
-  const draws = fc.sample(fc.tuple(whole, whole, fc.noBias(fc.integer({ min: -14, max: 6 }))), {
+  const draws = await fc.sample(fc.tuple(whole, whole, fc.noBias(fc.integer({ min: -14, max: 6 }))), {
     seed: 1,
     numRuns: 5000,
   });

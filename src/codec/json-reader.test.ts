@@ -1,5 +1,4 @@
-import fc from "fast-check";
-import { parse } from "lossless-json";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { attempt, mutated } from "../../test/support/mutate.js";
 import { JsonReader } from "./json-reader.js";
@@ -33,12 +32,12 @@ function parseStrictly(bytes) {
 const asText = (tree) =>
   JSON.stringify(tree, (_, value) => (typeof value === "bigint" ? Number(value) : value));
 
-test("mutated documents give JSON.parse's value, or a coded error where it throws", () => {
+test("mutated documents give JSON.parse's value, or a coded error where it throws", async () => {
   const spelled = fc
     .tuple(documents, fc.nat(2))
     .map(([value, indent]) => Buffer.from(JSON.stringify(value, null, indent)));
   const byte = fc.oneof(fc.nat(255), fc.constantFrom(...Buffer.from('"\\u{}[],:.-+e0d8 \n')));
-  fc.assert(
+  await fc.assert(
     fc.property(mutated(spelled, byte), fc.constantFrom("", '1"}]e5  '), (items, after) => {
       const bytes = Buffer.from(items);
       expect(asText(attempt(() => read(bytes, after), MalformedError))).toBe(
@@ -49,10 +48,10 @@ test("mutated documents give JSON.parse's value, or a coded error where it throw
   );
 });
 
-test("what the writer writes, JSON.parse reads back", () => {
+test("what the writer writes, JSON.parse reads back", async () => {
   const money = fc.maxSafeInteger().map((cents) => cents / 100);
   const numbers = fc.array(fc.oneof(money, fc.double({ noNaN: true, noDefaultInfinity: true })));
-  fc.assert(
+  await fc.assert(
     fc.property(fc.oneof(documents, numbers), (value) => {
       expect(asText(JSON.parse(utf8.decode(encodeJson(value))))).toBe(asText(value));
     }),
@@ -60,9 +59,9 @@ test("what the writer writes, JSON.parse reads back", () => {
   );
 });
 
-test("decimals of up to 25 digits are rounded as Number rounds them", () => {
+test("decimals of up to 25 digits are rounded as Number rounds them", async () => {
   const digits = fc.bigInt(10n ** 24n, 10n ** 25n - 1n).map(String);
-  for (const all of fc.sample(digits, { seed, numRuns: 100, unbiased: true })) {
+  for (const all of await fc.sample(digits, { seed, numRuns: 100, unbiased: true })) {
     const texts = [];
     for (let length = 2; length <= 25; length++) {
       for (let point = 1; point < length; point++)
@@ -74,8 +73,8 @@ test("decimals of up to 25 digits are rounded as Number rounds them", () => {
   }
 });
 
-test("decimals at and beside a tie between two doubles are rounded as Number rounds them", () => {
-  fc.assert(
+test("decimals at and beside a tie between two doubles are rounded as Number rounds them", async () => {
+  await fc.assert(
     fc.property(fc.bigInt(2n ** 52n, 2n ** 53n - 1n), fc.integer({ min: 1, max: 12 }), (mantissa, places) => {
       const tie = (2n * mantissa + 1n) * 5n ** BigInt(places);
       for (const digits of [tie - 1n, tie, tie + 1n].map(String)) {
@@ -87,21 +86,21 @@ test("decimals at and beside a tie between two doubles are rounded as Number rou
   );
 });
 
-test("integers keep every digit, in both directions", () => {
-  fc.assert(
+test("integers keep every digit, in both directions", async () => {
+  await fc.assert(
     fc.property(
       fc.oneof(fc.bigInt(-(2n ** 70n), 2n ** 70n), fc.bigInt(2n ** 53n - 9n, 2n ** 53n + 9n)),
       (integer) => {
         expect(BigInt(read(String(integer)))).toBe(integer);
-        expect(parse(utf8.decode(encodeJson(integer)), null, BigInt)).toBe(integer);
+        expect(utf8.decode(encodeJson(integer))).toBe(String(integer));
       },
     ),
     { seed, numRuns: 300 },
   );
 });
 
-test("any text may be spelled in escapes", () => {
-  fc.assert(
+test("any text may be spelled in escapes", async () => {
+  await fc.assert(
     fc.property(fc.string({ unit: "binary" }), (text) => {
       const escaped = text.replace(
         /[^]/g,

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { Packr } from "msgpackr";
 import { expect, test } from "vitest";
 import { attempt, mutated } from "../../test/support/mutate.js";
@@ -24,11 +24,11 @@ const asText = (tree) =>
     return typeof value === "bigint" || Number.isInteger(value) ? `${BigInt(value)}n` : value;
   });
 
-test("reads what msgpackr writes, and writes what it reads", () => {
+test("reads what msgpackr writes, and writes what it reads", async () => {
   const wide = [15, 16, 31, 32, 255, 256, 65_535, 65_536].map((size) => [
     ["x".repeat(size), Array(size).fill(null)],
   ]);
-  void fc.assert(
+  await fc.assert(
     fc.property(documents, (value) => {
       const sink = new Sink(1);
       writeTree(new MsgpackWriter(sink), value);
@@ -39,9 +39,9 @@ test("reads what msgpackr writes, and writes what it reads", () => {
   );
 });
 
-test("mutated documents give msgpackr's value or a coded error", () => {
+test("mutated documents give msgpackr's value or a coded error", async () => {
   let accepted = 0;
-  fc.assert(
+  await fc.assert(
     fc.property(
       mutated(
         documents.map((value) => Buffer.from(packr.pack(value))),

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { pack } from "msgpackr";
 import { expect, test } from "vitest";
 import { Harness } from "../../test/support/harness.js";
@@ -57,10 +57,10 @@ function outcome({ engine }, bytes, start, end) {
   }
 }
 
-test("learnt guesses, compiled layouts and streaks never change a result", () => {
+test("learnt guesses, compiled layouts and streaks never change a result", async () => {
   const steady = { id: "a", note: "b", amount: 1, a_rather_long_field_name: 2, extra: 3 };
   let streaks = 0;
-  fc.assert(
+  await fc.assert(
     fc.property(
       layouts.chain((layout) => fc.tuple(fc.constant(layout), pushesLike(layout))),
       ([layout, pushes]) => {

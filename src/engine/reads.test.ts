@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { pack } from "msgpackr";
 import { expect, test } from "vitest";
 import { Harness } from "../../test/support/harness.js";
@@ -26,7 +26,7 @@ function filled() {
   return harness;
 }
 
-test("remembered openings and compiled selections never change a reply", () => {
+test("remembered openings and compiled selections never change a reply", async () => {
   const [trained, naive] = [filled(), filled()];
   const reads = fc.record(
     {
@@ -43,7 +43,7 @@ test("remembered openings and compiled selections never change a reply", () => {
       Buffer.from(format === Format.Json ? JSON.stringify(read) : pack(read)),
     );
     const payloads = fc.oneof({ arbitrary: spelled, weight: 4 }, mutated(spelled, fc.nat(255)));
-    for (const payload of fc.sample(payloads, { seed: 1, numRuns: 1500 })) {
+    for (const payload of await fc.sample(payloads, { seed: 1, numRuns: 1500 })) {
       naive.engine.reads = new Reads(naive.engine.registry, naive.engine.seed);
       const { bytes, error } = trained.run(Opcode.Get, Buffer.from(payload), format);
       expect(bytes.toString("latin1")).toBe(

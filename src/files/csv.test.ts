@@ -1,5 +1,5 @@
 import { gzipSync } from "node:zlib";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import Papa from "papaparse";
 import { expect, test } from "vitest";
 import { readAll, save } from "../../test/cli/scratch.js";
@@ -86,7 +86,8 @@ test("skipped rows are not checked, and blank ones are not counted", async () =>
 
 test("any text survives quoting and the cuts between chunks", async () => {
   const text = fc.string({ unit: fc.constantFrom("a", "é", "😀", '"', ",", ";", "\n", " ") });
-  const rows = fc.sample(text, { seed: 7, numRuns: 30_000 }).map((cell, index) => [cell.trim(), index]);
+  const cells = await fc.sample(text, { seed: 7, numRuns: 30_000 });
+  const rows = cells.map((cell, index) => [cell.trim(), index]);
   const content = Papa.unparse([["text", "n"], ...rows, ["last", "x"]]);
   const result = await read(content, { text: "str", n: "i64" });
   expect(result.rows).toEqual(rows);

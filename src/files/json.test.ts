@@ -1,5 +1,5 @@
 import { gzipSync } from "node:zlib";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { readAll, save } from "../../test/cli/scratch.js";
 
@@ -53,7 +53,7 @@ test("agrees with JSON.parse across the cuts between chunks", async () => {
     float: fc.double({ noNaN: true, noDefaultInfinity: true, min: 1e-300, max: 1e15 }),
     flag: fc.boolean(),
   });
-  const rows = fc.sample(row, { seed: 3, numRuns: 8000 });
+  const rows = await fc.sample(row, { seed: 3, numRuns: 8000 });
   const content = JSON.stringify([...rows, {}], null, 1);
   const result = await read(content, { text: "str", float: "f64", flag: "bool" });
   expect(result.rows).toEqual(rows.map(Object.values));

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { Dialect } from "./dialect.js";
 import { ValueReader } from "./values.js";
@@ -90,8 +90,8 @@ test("one date past the 12th settles the order for its column", () => {
   ]);
 });
 
-test("any instant survives as ISO text and as seconds", () => {
-  const times = fc.sample(fc.integer({ min: Date.UTC(1980, 0), max: Date.UTC(2099, 0) }), {
+test("any instant survives as ISO text and as seconds", async () => {
+  const times = await fc.sample(fc.integer({ min: Date.UTC(1980, 0), max: Date.UTC(2099, 0) }), {
     seed: 1,
     numRuns: 3000,
   });

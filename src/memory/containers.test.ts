@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { plainValue } from "../codec/tree.js";
 import { mix32 } from "../core/hash.js";
@@ -17,12 +17,12 @@ const entriesOf = (list) =>
     ...list.f64.subarray(list.entry(index), list.entry(index) + list.width),
   ]);
 
-test("heap blocks never overlap, and freeing them all leaves nothing used", () => {
+test("heap blocks never overlap, and freeing them all leaves nothing used", async () => {
   const size = fc.oneof(
     fc.integer({ min: 1, max: 40 }),
     fc.constantFrom(5000, 16_384, 16_385, 32_768, 40_001),
   );
-  forSteps(fc.tuple(size, fc.option(fc.nat(), { freq: 2 })), (steps) => {
+  await forSteps(fc.tuple(size, fc.option(fc.nat(), { freq: 2 })), (steps) => {
     const heap = new Heap();
     const live = [];
     const slotsOf = ({ pointer, slots }) =>
@@ -42,11 +42,11 @@ test("heap blocks never overlap, and freeing them all leaves nothing used", () =
   });
 });
 
-test("a cell gives back the latest value, and owns nothing once released", () => {
+test("a cell gives back the latest value, and owns nothing once released", async () => {
   const floats = [Number.MAX_VALUE, 2 ** -955].map((max) =>
     fc.double({ min: -max, max, noNaN: true }).map((float) => float + 0),
   );
-  forSteps(
+  await forSteps(
     fc.oneof(
       ...floats,
       fc.boolean(),
@@ -69,8 +69,8 @@ test("a cell gives back the latest value, and owns nothing once released", () =>
   );
 });
 
-test("a list behaves as an array", () => {
-  forSteps(fc.constantFrom("push", "push", "shift", "rotate"), (steps) => {
+test("a list behaves as an array", async () => {
+  await forSteps(fc.constantFrom("push", "push", "shift", "rotate"), (steps) => {
     const [list, owner, model] = [new List(new Heap(), 2), new Float64Array(1), []];
     for (const [index, step] of steps.entries()) {
       list.open(owner, 0);
@@ -88,8 +88,8 @@ test("a list behaves as an array", () => {
   });
 });
 
-test.for([Infinity, 300])("sorted maps with keys below %d count and merge as a Map does", (range) => {
-  forSteps(fc.tuple(fc.nat(299), fc.nat(1)), (steps) => {
+test.for([Infinity, 300])("sorted maps with keys below %d count and merge as a Map does", async (range) => {
+  await forSteps(fc.tuple(fc.nat(299), fc.nat(1)), (steps) => {
     const [heap, owners, model] = [new Heap(), new Float64Array(2), new Map()];
     const map = new SortedMap(heap, 2, range);
     for (const [key, owner] of steps) {

@@ -1,5 +1,5 @@
 import { parse } from "acorn";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { attempt, mutated } from "../../test/support/mutate.js";
 import { ExpressionError } from "./lexer.js";
@@ -64,14 +64,14 @@ function expectSame(words) {
   );
 }
 
-test("expressions have the tree that acorn gives their JavaScript spelling", () => {
-  fc.assert(fc.property(tokens, expectSame), { seed, numRuns: 300 });
+test("expressions have the tree that acorn gives their JavaScript spelling", async () => {
+  await fc.assert(fc.property(tokens, expectSame), { seed, numRuns: 300 });
 });
 
-test("with tokens mutated, they have acorn's tree or are refused", () => {
+test("with tokens mutated, they have acorn's tree or are refused", async () => {
   const withoutNot = tokens.map((words) => words.filter((word) => word !== "not"));
   const token = fc.constantFrom(...ATOMS, ...OPERATORS, ...COMPARISONS, "(", ")", ",");
-  fc.assert(
+  await fc.assert(
     fc.property(
       mutated(withoutNot, token),
       (words) => void attempt(() => expectSame(words), ExpressionError),
@@ -80,9 +80,9 @@ test("with tokens mutated, they have acorn's tree or are refused", () => {
   );
 });
 
-test("with characters mutated, every refusal gives a column", () => {
+test("with characters mutated, every refusal gives a column", async () => {
   const text = tokens.map((words) => words.join(" "));
-  fc.assert(
+  await fc.assert(
     fc.property(
       mutated(
         text,

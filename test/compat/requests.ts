@@ -3,7 +3,6 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { connect } from "node:net";
 import { buffer } from "node:stream/consumers";
-import { isInteger, isSafeNumber, parse } from "lossless-json";
 import { unpack } from "msgpackr";
 import { frame } from "../../bench/load/protocol.js";
 import type { RunningServer } from "../../scripts/servers.js";
@@ -16,9 +15,10 @@ export type Request = (server: RunningServer) => Promise<Reply>;
 export const float = (value: number) => ({ float: value });
 
 export const parseTyped = (text: string) =>
-  parse(text, null, (digits) => {
-    if (!isInteger(digits)) return float(Number(digits));
-    return isSafeNumber(digits) ? Number(digits) : BigInt(digits);
+  JSON.parse(text, (_key, value, { source }) => {
+    if (typeof value !== "number") return value;
+    if (/[.e]/i.test(source)) return float(value);
+    return Number.isSafeInteger(value) ? value : BigInt(source);
   });
 
 const COMPARED_HEADERS = ["content-type", "x-beava-idempotent-replay"];

@@ -155,5 +155,5 @@ test("with no tokens, another site can neither push, read nor frame the console"
 test("the licences of the bundled libraries are served with them", async () => {
   const page = await open(await serveShop());
   await page.getByRole("link", { name: "Licences" }).click();
-  await textOf(page.locator("body")).toMatch(/lossless-json.*preact.*uplot.*Permission is hereby granted/);
+  await textOf(page.locator("body")).toMatch(/preact.*uplot.*Permission is hereby granted/);
 });

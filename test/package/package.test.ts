@@ -1,4 +1,4 @@
-/** The package as a user gets it: installed outside the checkout, on the oldest Node it supports and on 24. */
+/** The package as a user gets it: installed outside the checkout, on the oldest Node that it supports. */
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { cp, mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
@@ -9,7 +9,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 
-const NODE_VERSIONS = ["20.19.0", "24.24.0"];
+const OLDEST_NODE = "26.0.0";
 const INSTALL_MS = 600_000;
 
 const checkout = fileURLToPath(new URL("../..", import.meta.url));
@@ -54,19 +54,14 @@ async function gitUrl() {
 }
 
 let tarball;
-/** For each Node version, an environment in which it is `node`. */
-const environments = {};
+/** An environment in which `node` is the oldest. */
+let env;
 
 beforeAll(async () => {
   const packed = await run("npm", ["pack", "--pack-destination", scratch], { cwd: checkout });
   tarball = join(scratch, packed.split("\n").at(-1));
-  for (const node of NODE_VERSIONS) {
-    const project = await installInNewProject(`node-${node}`, `node@${node}`);
-    environments[node] = {
-      ...process.env,
-      PATH: join(project, "node_modules/.bin") + delimiter + process.env.PATH,
-    };
-  }
+  const project = await installInNewProject("node", `node@${OLDEST_NODE}`);
+  env = { ...process.env, PATH: join(project, "node_modules/.bin") + delimiter + process.env.PATH };
 }, INSTALL_MS);
 
 test("publint finds nothing", async () => {
@@ -94,8 +89,8 @@ describe.each([
     await run(tool("tsc"), [], { cwd });
   }, INSTALL_MS);
 
-  describe.each(NODE_VERSIONS)("on Node %s", (nodeVersion) => {
-    const options = () => ({ cwd, env: environments[nodeVersion] });
+  describe(`on Node ${OLDEST_NODE}`, () => {
+    const options = () => ({ cwd, env });
     const node = (...args) => run("node", args, options());
     const command = () => join(cwd, "node_modules/.bin/freshet");
     const freshet = (...args) => run(command(), args, options());
@@ -107,12 +102,12 @@ describe.each([
     const urls = {};
 
     beforeAll(async () => {
-      expect(await node("--version")).toBe(`v${nodeVersion}`);
+      expect(await node("--version")).toBe(`v${OLDEST_NODE}`);
       const addresses = ["--http-addr", "--tcp-addr", "--admin-addr"].flatMap((flag) => [
         flag,
         "127.0.0.1:0",
       ]);
-      const args = ["serve", "features.ts", "--data-dir", `served-${nodeVersion}`, ...addresses];
+      const args = ["serve", "features.ts", "--data-dir", "served", ...addresses];
       const server = spawn(command(), args, { ...options(), stdio: ["ignore", "pipe", "inherit"] });
       const exited = once(server, "exit");
       for await (const line of createInterface({ input: server.stdout })) {
@@ -137,8 +132,8 @@ describe.each([
     });
 
     test("the embedded engine keeps its state between processes", async () => {
-      expect(await use(`embedded-${nodeVersion}`)).toEqual({ payments: 1, first_amount: 42 });
-      expect(await use(`embedded-${nodeVersion}`)).toEqual({ payments: 2, first_amount: 42 });
+      expect(await use("embedded")).toEqual({ payments: 1, first_amount: 42 });
+      expect(await use("embedded")).toEqual({ payments: 2, first_amount: 42 });
     });
 
     test("CommonJS can require it", async () => {

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { pack } from "msgpackr";
 import { expect, test } from "vitest";
 import { Opcode } from "../../src/codec/frame.js";
@@ -40,7 +40,7 @@ test("a mutated payload succeeds or gets a code, and the connection stays in ste
     [Buffer.from(JSON.stringify(body)), (bytes) => frame(opcode, bytes)],
     [pack(body), (bytes) => frame(opcode, bytes, 2)],
   ]);
-  const frames = fc.sample(mutated(originals), { seed: 1, numRuns: 4000 });
+  const frames = await fc.sample(mutated(originals), { seed: 1, numRuns: 4000 });
   client.send(...frames, frame(Opcode.Ping));
   const replies = await client.take(frames.length + 1);
   replies.forEach(expectAnswer);
@@ -53,7 +53,7 @@ test.each([
 ])("a request mutated anywhere is answered over %s, and the server stays up", async (transport, requests) => {
   const server = await serve();
   const originals = requests.map((bytes) => [bytes, (same) => same]);
-  for (const bytes of fc.sample(mutated(originals), { seed: 2, numRuns: 250 })) {
+  for (const bytes of await fc.sample(mutated(originals), { seed: 2, numRuns: 250 })) {
     const client = await server[transport]();
     client.socket.end(bytes);
     const replies = await client.rest();

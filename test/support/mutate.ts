@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 
 const edit = (item) => fc.tuple(fc.nat(), fc.nat(2), fc.array(item, { maxLength: 2 }));
 

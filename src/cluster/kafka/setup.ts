@@ -28,17 +28,14 @@ const COMPLAINT_INTERVAL_MS = 5000;
 /** What Kafka's own framing adds to a record, and more. */
 const RECORD_OVERHEAD_BYTES = 1024;
 
-/** The values that each setting may have. A topic is created with the first. */
 const ALWAYS = {
-  "message.timestamp.type": ["LogAppendTime"],
-  "cleanup.policy": ["delete"],
-  "unclean.leader.election.enable": ["false"],
-  // The client reads neither the brokers' snappy nor, on Node 20, zstd.
-  "compression.type": ["producer", "uncompressed", "gzip", "lz4"],
+  "message.timestamp.type": "LogAppendTime",
+  "cleanup.policy": "delete",
+  "unclean.leader.election.enable": "false",
 };
 const REQUIRED = {
   data: ALWAYS,
-  control: { ...ALWAYS, "retention.ms": ["-1"], "retention.bytes": ["-1"] },
+  control: { ...ALWAYS, "retention.ms": "-1", "retention.bytes": "-1" },
   nodes: ALWAYS,
 };
 /** Kafka deletes whole segments, so without a bound on their age an erased value could outstay the retention. */
@@ -69,7 +66,7 @@ async function create(
 ) {
   const { name, partitionCount = 1, kafkaReplicas = Math.min(REPLICAS_DEFAULT, brokerCount) } = options;
   const configs = {
-    ...Object.fromEntries(Object.entries(REQUIRED[kind]).map(([key, [first]]) => [key, first])),
+    ...REQUIRED[kind],
     ...INITIAL[kind],
     "min.insync.replicas": (kafkaReplicas >> 1) + 1,
     "max.message.bytes": Math.max(2 * payloadBytesMax, 1 << 20),
@@ -94,9 +91,9 @@ async function settingsOf(link: Link, kind: keyof Topics, name: string): Promise
   );
   check(results[0]);
   const configs = new Map(results[0].configs.map((config) => [config.name, config.value]));
-  for (const [key, values] of Object.entries(REQUIRED[kind])) {
-    if (!values.includes(configs.get(key)!))
-      throw misconfigured(`the topic ${name} needs ${key}=${values.join(" or ")}, not ${configs.get(key)}`);
+  for (const [key, value] of Object.entries(REQUIRED[kind])) {
+    if (configs.get(key) !== value)
+      throw misconfigured(`the topic ${name} needs ${key}=${value}, not ${configs.get(key)}`);
   }
   const retentionMs = Number(configs.get("retention.ms"));
   return {

@@ -8,8 +8,7 @@ import { serve, until } from "../../server/wire.js";
 import { filesIn, flipByte, newDirectory } from "../../storage/servers.js";
 import { keysIn, sale, useKafka } from "./nodes.js";
 
-// A node cannot read what brokers compress this way, so its topics must not take on their default.
-const { newCluster, withAdmin, addresses } = useKafka({ settings: { "compression.type": "zstd" } });
+const { newCluster, withAdmin, addresses } = useKafka();
 
 const USERS = times(40, (index) => `u${index}`);
 const pushAll = (node) =>
@@ -249,23 +248,16 @@ test("partitions that an operator adds to the topic move no entity", async () =>
   await expect(cluster.add({ partitionCount: 3 })).rejects.toThrow("has 2 partitions, not 3");
 });
 
-test("a node reads a topic that the brokers compress, and refuses one that it could not", async () => {
-  const cluster = newCluster(1, { timeoutMs: 3000 });
+test("a node reads a topic that the brokers compress", async () => {
+  const cluster = newCluster(1);
   const node = await cluster.add();
   await node.register();
-  for (const codec of ["gzip", "lz4"]) {
+  for (const codec of ["gzip", "lz4", "snappy", "zstd"]) {
     await configure(cluster, "compression.type", codec);
     await node.post(
       "/push-batch/Sale",
       times(60_000, (index) => sale(USERS[index % USERS.length], { amount: index })),
     );
   }
-  expect(await countsOn(await cluster.add())).toEqual([3000]);
-
-  await configure(cluster, "compression.type", "snappy");
-  await expect(cluster.add()).rejects.toThrow(
-    "needs compression.type=producer or uncompressed or gzip or lz4",
-  );
-  const { body } = await node.call("POST /push/Sale", sale("u"));
-  expect(body.error.reason).toMatch(/1 records behind \(broker /);
+  expect(await countsOn(await cluster.add())).toEqual([6000]);
 });
