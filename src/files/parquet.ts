@@ -90,8 +90,11 @@ const jsonFromBytes = (bytes: Uint8Array | undefined): unknown =>
 function unmarkWholeDecimals(metadata: FileMetaData): Set<string> {
   const names = new Set<string>();
   for (const { element } of parquetSchema(metadata).children) {
-    if (element.converted_type !== "DECIMAL" || element.scale) continue;
-    element.converted_type = undefined;
+    const { converted_type: converted, logical_type: logical } = element;
+    const isWhole =
+      logical?.type === "DECIMAL" ? logical.scale === 0 : converted === "DECIMAL" && !element.scale;
+    if (!isWhole) continue;
+    element.converted_type = element.logical_type = undefined;
     names.add(element.name);
   }
   return names;

@@ -59,7 +59,7 @@ const OTHERS: Record<string, Check> = {
   held_delay: ["twa", delay, "sum(delay * (coalesce(next_t, $now) - t)) / ($now - min(t))"],
   delay_step: ["delta_from_prev", delay, "list(delay ORDER BY i)[-1] - list(delay ORDER BY i)[-2]"],
   repeat_route: ["bloom_member", destination, "last(nth_on_route ORDER BY i) > 1"],
-  by_hour: ["hour_of_day_histogram", {}, "list_transform(range(24), h -> coalesce(histogram(hour(epoch_ms(t)))[h], 0)::int)"],
+  by_hour: ["hour_of_day_histogram", {}, "list_transform(range(24), lambda h: coalesce(histogram(hour(epoch_ms(t)))[h], 0)::int)"],
   by_delay: ["histogram", { ...delay, buckets: [0, 15] }, `{'<0': count_if(delay < 0)::int, '0-15': count_if(delay BETWEEN 0 AND 14)::int, '>=15': count_if(delay >= 15)::int}`],
 };
 

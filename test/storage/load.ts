@@ -55,7 +55,8 @@ export function verifyLoad(server, { acked, sent }) {
     expect(count).toBeLessThanOrEqual(sent[lane]);
     expect({ sum, last }).toEqual({ sum: (count * (count + 1)) / 2, last: count });
     const { features, event_count } = await server.post("/explain", { table: "Lane", key: lane, limit: 0 });
-    expect({ ...features, event_count }).toEqual({ count, sum, last, event_count: count });
+    const values = count === 0 ? { sum: null, last: null } : { sum, last };
+    expect({ ...features, event_count }).toEqual({ count, ...values, event_count: count });
     const requests = times(SLOTS, (i) => ({ table: "Slot", key: [lane, (i + 1) % SLOTS] }));
     const { results } = await server.post("/batch_get", { requests });
     expect(results.map(({ hits = 0 }) => hits)).toEqual(
