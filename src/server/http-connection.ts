@@ -1,10 +1,13 @@
 /** One HTTP client. Its requests run in the order they came, and only while it keeps reading the replies. */
-import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import { encodeJson } from "../codec/tree.js";
 import { FreshetError } from "../core/errors.js";
 import { Connection, type Connections, Wait } from "./connections.js";
 import { errorBody } from "./errors.js";
 import { CHUNK_OVERHEAD_BYTES } from "./session.js";
+
+/** An import would evaluate every export, and so load a WebSocket client: an eighth of the time to start. */
+export const http = process.getBuiltinModule("node:http");
 
 /** With more than this in replies unsent, the connection's next request waits. */
 const UNSENT_BYTES_MAX = 1 << 20;
@@ -204,7 +207,7 @@ export class HttpConnection extends Connection {
 function rawReply(error: FreshetError): string {
   const body = JSON.stringify(errorBody(error));
   const head = [
-    `HTTP/1.1 ${error.status} ${STATUS_CODES[error.status]}`,
+    `HTTP/1.1 ${error.status} ${http.STATUS_CODES[error.status]}`,
     "Connection: close",
     `Content-Type: ${JSON_TYPE}`,
     `Content-Length: ${Buffer.byteLength(body)}`,

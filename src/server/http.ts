@@ -1,9 +1,9 @@
 /** What the data and admin HTTP listeners share: who may call, and how a request finds its handler. */
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import { FreshetError, quote } from "../core/errors.js";
 import { Access, type Tokens } from "./access.js";
-import { Exchange, HttpConnection, turnAway } from "./http-connection.js";
+import { Exchange, http, HttpConnection, turnAway } from "./http-connection.js";
 import { type Address, isLoopback, listen, type Listener, type ListenerOptions } from "./listener.js";
 
 /** The request's path without its query and trailing slashes. */
@@ -109,7 +109,7 @@ export async function listenHttp(
   };
   const server = tls
     ? (await import("node:https")).createServer({ ...settings, ...tls, handshakeTimeout: stallTimeoutMs })
-    : createServer(settings);
+    : http.createServer(settings);
   // A client that closes its side after its last request still gets its replies. So does one whose replies
   // are queued when the server stops, which Node would take for idle.
   Object.assign(server, { httpAllowHalfOpen: true, allowHalfOpen: true, closeIdleConnections() {} });

@@ -340,6 +340,9 @@ test("a server without --kafka loads none of the cluster's code", async () => {
   const addresses = ["http", "tcp", "admin"].flatMap((name) => [`--${name}-addr`, "127.0.0.1:0"]);
   const server = launch(["--memory-only", ...addresses], { NODE_DEBUG: "esm" });
   await until(() => expect(server.output).toContain("server.ready"));
+  // Only then has all of the loader's trace come through its pipe.
+  server.child.kill("SIGTERM");
+  await server.exited;
   expect(server.output).toContain("/server/commands.js");
   expect(server.output).not.toMatch(/@platformatic|\/cluster\/[\w-]+\.js/);
 });
