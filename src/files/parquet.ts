@@ -3,15 +3,17 @@ import { type FileHandle, mkdtemp, open, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { zstdDecompressSync } from "node:zlib";
 import {
   type AsyncBuffer,
+  type Compressors,
   type FileMetaData,
   parquetMetadataAsync,
   parquetScan,
   parquetSchema,
   type SchemaElement,
 } from "hyparquet";
-import { compressors } from "hyparquet-compressors";
+import { compressors as portableCompressors } from "hyparquet-compressors";
 import { JsonReader } from "../codec/json-reader.js";
 import { readDocument } from "../codec/tree.js";
 import { FileError } from "./errors.js";
@@ -20,6 +22,14 @@ import { describeReadError, type Source } from "./source.js";
 import type { CellBatch, ReadOptions } from "./types.js";
 
 const BATCH_ROWS = 4096;
+
+const compressors: Compressors = {
+  ...portableCompressors,
+  ZSTD(page, length) {
+    const bytes = zstdDecompressSync(page, { maxOutputLength: length + 1 });
+    return new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
+  },
+};
 
 /** Reads the wanted columns one row group at a time, so memory follows the largest group and not the file. */
 export async function* readParquet(source: Source, options: ReadOptions): AsyncGenerator<CellBatch> {

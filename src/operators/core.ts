@@ -6,16 +6,8 @@ import { addMoment, mergeMoments, Moment, sampleVariance } from "./moments.js";
 import { defineOperator, type Example } from "./operator.js";
 import { type Buckets, State, type Wiring } from "./state.js";
 
-/** A state whose slots are counters and totals, which merge by adding. */
 export abstract class Additive extends State {
-  override fold(to: Float64Array, toAt: number, buckets: Buckets): void {
-    const { f64, start, end, step } = buckets;
-    for (let slot = this.slots.length - 1; slot >= 0; slot--) {
-      let total = to[toAt + slot];
-      for (let at = start + this.offset + slot; at < end; at += step) total += f64[at];
-      to[toAt + slot] = total;
-    }
-  }
+  override readonly isAdditive = true;
 }
 
 class Count extends Additive {

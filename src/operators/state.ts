@@ -51,6 +51,8 @@ export abstract class State {
 
   /** In a window, each bucket has its own copy of these. */
   abstract readonly slots: readonly Slot[];
+  /** Whether its slots are counters and totals, which a window adds up itself in place of calling `fold`. */
+  readonly isAdditive: boolean = false;
   /** Slots that outlive buckets. */
   readonly carriedSlots: readonly Slot[] = [];
   /** Where the slots start within the scope's, and how far beyond them the carried ones lie in a row. */

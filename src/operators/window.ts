@@ -13,7 +13,7 @@ import { Layout, numbers } from "../memory/layout.js";
 import { List } from "../memory/list.js";
 import { BUCKETS_PER_WINDOW, type Span } from "./clock.js";
 import { Scope } from "./scope.js";
-import type { Buckets, Runtime } from "./state.js";
+import type { Buckets, Runtime, State } from "./state.js";
 
 export const enum Header {
   OpenBucket,
@@ -36,6 +36,9 @@ export class Window extends Scope {
   private header!: Layout;
   private merged!: Float64Array;
   private run!: Buckets;
+  /** The slots of a bucket that merge by adding, and the states that have the others. */
+  private addedSlots!: number[];
+  private foldingStates!: State[];
 
   constructor(runtime: Runtime, windowMs: number) {
     super(runtime);
@@ -52,6 +55,10 @@ export class Window extends Scope {
     this.folded = new List(heap, 1 + this.bucket.width);
     this.merged = new Float64Array(this.bucket.width);
     this.run = { f64: this.merged, start: 0, end: 0, step: this.closed.width };
+    this.addedSlots = this.states.flatMap((state) =>
+      state.isAdditive ? state.slots.map((_, slot) => state.offset + slot) : [],
+    );
+    this.foldingStates = this.states.filter((state) => !state.isAdditive);
   }
 
   /** Makes the row's open bucket the current one. Every update comes after this. */
@@ -147,12 +154,20 @@ export class Window extends Scope {
     fromAt: number,
     count: number,
   ): void {
-    const { states, run } = this;
+    const { addedSlots, foldingStates, run } = this;
+    const { step } = run;
+    const end = fromAt + count * step;
+    for (let index = 0; index < addedSlots.length; index++) {
+      const slot = addedSlots[index];
+      let total = to[toAt + slot];
+      for (let at = fromAt + slot; at < end; at += step) total += from[at];
+      to[toAt + slot] = total;
+    }
     run.f64 = from;
     run.start = fromAt;
-    run.end = fromAt + count * run.step;
-    for (let index = 0; index < states.length; index++) {
-      const state = states[index];
+    run.end = end;
+    for (let index = 0; index < foldingStates.length; index++) {
+      const state = foldingStates[index];
       state.fold(to, toAt + state.offset, run);
     }
   }
