@@ -52,7 +52,7 @@ const program = new Command("npm run bench --")
   .addOption(new Option("--server <name>", "measure one server alone").choices(SERVERS))
   .option("--runs <n>", "runs of each row on each server (default: 3)", positive)
   .option("--seconds <n>", "length of each timed phase (default: 3)", positive)
-  .option("--quick", "one run of 0.3 s, without the longest rows")
+  .option("--quick", "one run of 0.3 s, without the longest rows; of `targets`, unless suites are named")
   .option("--connections <n>", "connections of a pipelined load", positive, 2)
   .option("--depth <n>", "requests in flight on each of them", positive, 4096)
   .option("--node <version or path>", "the Node to measure on, such as 26.0.0 (default: this one)")
@@ -99,7 +99,7 @@ console.log(
   `Runs of ${options.seconds} s, alternating between servers; median of ${options.runs}.`,
   "A ratio above 1 means that Freshet is ahead.",
 );
-const asked = program.args.length > 0 ? program.args : Object.keys(GROUPS);
+const asked = program.args.length > 0 ? program.args : options.quick ? ["targets"] : Object.keys(GROUPS);
 for (const name of asked.flatMap((each) => GROUPS[each] ?? each)) {
   const suite = await runSuite(name);
   console.error(`${name} took ${suite.elapsedSeconds} s`);

@@ -1,18 +1,12 @@
 import { type Floor, withFloor } from "./floor.js";
-import { FORMATS, type Traffic } from "./load/traffic.js";
+import type { Traffic } from "./load/traffic.js";
 import { BEAVA_LOG_BUFFER_BYTES } from "./server.js";
 import { profileStages, STAGES, WITH_PROFILER } from "./stages.js";
 import { compare, type Result, type Sample, type Settings, type Suite } from "./suite.js";
 import { comparisonTable, formatFigure, markdownTable } from "./table.js";
 import { eachItsOwn, type Memory, memoryColumns, pushTrial, type Speed, speedColumns } from "./trials.js";
-import { TEN_THOUSAND_USERS } from "./workloads/purchases.js";
-import type { Keys } from "./workloads/random.js";
 
 export type NamedTraffic = [name: string, build: () => Traffic];
-
-/** Filling a large table takes far longer than timing it, so a quick run does that in one format. */
-export const formatsFor = (keys: Keys, { quick }: Settings) =>
-  FORMATS.slice(0, quick && keys !== TEN_THOUSAND_USERS ? 1 : undefined);
 
 /** Short, because a sink that logs fills a disk as fast as the disk allows. */
 const EXTRA_SECONDS_MAX = 0.5;

@@ -1,6 +1,7 @@
 import { totalmem } from "node:os";
-import { framedPushes, Traffic } from "../load/traffic.js";
-import { formatsFor, type NamedTraffic, pushSuite } from "../push-suite.js";
+import { FORMATS, framedPushes, Traffic } from "../load/traffic.js";
+import { type NamedTraffic, pushSuite } from "../push-suite.js";
+import { quickly } from "../suite.js";
 import { LARGE_WARM_UP_SECONDS } from "../trials.js";
 import { fraud, rollingFraud } from "../workloads/fraud.js";
 import { TEN_THOUSAND_USERS } from "../workloads/purchases.js";
@@ -21,10 +22,10 @@ export default pushSuite(
   "Pipelined TCP pushes of 22 fields to five tables: 108 features, using every operator. The uniform rows have as " +
     "many users as beava can hold in two thirds of the machine's memory. A pipeline of 100 features or more warms up " +
     `for ${LARGE_WARM_UP_SECONDS} s on both servers, since V8 takes that long to compile it. A quick run has ` +
-    "100,000 users and a short warm-up.",
+    "a short warm-up, and no uniform rows.",
   (settings) => [
-    ...[TEN_THOUSAND_USERS, uniformKeys(settings.quick ? USERS_STEP : usersThatFit())].flatMap((users) =>
-      formatsFor(users, settings).map(([encoding, format]): NamedTraffic => [
+    ...quickly([TEN_THOUSAND_USERS, uniformKeys(usersThatFit())], settings).flatMap((users) =>
+      FORMATS.map(([encoding, format]): NamedTraffic => [
         `${users.name.replace("keys", "users")}, ${encoding}`,
         () => new Traffic(fraud(users), framedPushes(format)),
       ]),
