@@ -3,7 +3,7 @@ import { quote, quoteAll } from "../core/errors.js";
 import type { HistoryOptions, ImportOptions, Replayed, TrainingSetOptions } from "../history/options.js";
 import type { RawNode } from "../sdk/authoring/nodes.js";
 import { CommandError, ExitCode } from "./failure.js";
-import { widenInlining } from "./inlining.js";
+import { widenInlining } from "./v8-flags.js";
 import { toJson } from "./output.js";
 import { loadPipeline } from "./pipeline-file.js";
 import { PhasedProgress } from "./progress.js";

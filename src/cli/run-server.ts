@@ -6,9 +6,9 @@ import type { Commands } from "../server/commands.js";
 import { startServer } from "../server/server.js";
 import { type Flags, loadConfig } from "./config.js";
 import { CommandError, describeFailure, ExitCode } from "./failure.js";
-import { widenInlining } from "./inlining.js";
 import { createLog } from "./log.js";
 import { stopSignal } from "./serve.js";
+import { collectLessOften, widenInlining } from "./v8-flags.js";
 
 /** A slip in a saved file may cost a feature's state, which a backfill restores, but not the events behind it. */
 async function refuseDroppingEvents(commands: Commands, payload: object): Promise<void> {
@@ -25,6 +25,7 @@ export async function runServer(pipeline: string | undefined, flags: Flags): Pro
   }
   const { server: options, cluster, logLevel, ignored } = await loadConfig(flags, process.env);
   widenInlining();
+  if (cluster) collectLessOften();
   const log = createLog(logLevel);
   // Launchers wait for the bound lines, so those are printed at every level.
   const announcer = createLog("info");

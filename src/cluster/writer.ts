@@ -27,7 +27,7 @@ interface Entry {
 }
 
 /** Entries stop joining a record at either of these. A single one may be larger. */
-const RECORD_BYTES = 512 << 10;
+const RECORD_BYTES = 1 << 20;
 const RECORD_FRAMES = 4096;
 
 export class Writer {
