@@ -131,7 +131,7 @@ async function churn(dataDir: string): Promise<void> {
   let sent = 0;
   for (let report = 1; report <= reports; report++) {
     while (sent < (scaled(600) * perSecond * report) / reports) {
-      await sleep(startMs + (sent / perSecond) * 1000 - performance.now());
+      await sleep(Math.max(0, startMs + (sent / perSecond) * 1000 - performance.now()));
       await push(server, load, sent, (sent += batch));
     }
     residents.push(residentBytes(server.pid));

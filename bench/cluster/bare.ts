@@ -1,6 +1,6 @@
 /** Kafka's client library on its own: it produces records and consumes them, and looks inside none. */
 import { setTimeout } from "node:timers/promises";
-import { produceV11 } from "@platformatic/kafka";
+import { produceV11 } from "@platformatic/kafka/apis";
 import { describeTopic, endOffset, fetchFrom, withAdmin, withConnection } from "../../scripts/kafka/topic.js";
 import { cpuSeconds } from "../server.js";
 

@@ -1,5 +1,6 @@
 /** A topic as Kafka's client library sees it, with no code of Freshet's in between. */
-import { Admin, Connection, fetchV17, listOffsetsV9 } from "@platformatic/kafka";
+import { Admin, Connection } from "@platformatic/kafka";
+import { fetchV17, listOffsetsV9 } from "@platformatic/kafka/apis";
 
 const CLIENT_ID = "freshet-test";
 const FETCH_BYTES_MAX = 16 << 20;

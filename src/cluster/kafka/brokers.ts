@@ -1,6 +1,6 @@
 /** Where the brokers are and which of them leads each partition. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { metadataV12 } from "@platformatic/kafka";
+import { metadataV12 } from "@platformatic/kafka/apis";
 import { type BrokerAddress, KafkaError, Lane, Link, type Security } from "./link.js";
 
 export type TopicMetadata = metadataV12.MetadataResponseTopic;

@@ -1,11 +1,7 @@
 /** A cluster's three topics: creating them if need be, and checking that they can keep its guarantees. */
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  AuthenticationError,
-  ConfigResourceTypes,
-  createTopicsV7,
-  describeConfigsV4,
-} from "@platformatic/kafka";
+import { AuthenticationError, ConfigResourceTypes } from "@platformatic/kafka";
+import { createTopicsV7, describeConfigsV4 } from "@platformatic/kafka/apis";
 import type { Reporter } from "../../storage/reporter.js";
 import { misconfigured } from "../errors.js";
 import type { ClusterOptions } from "../options.js";

@@ -1,5 +1,6 @@
 /** The four things that a node does with a topic: append, fetch, and ask where a partition starts and ends. */
-import { type Connection, fetchV13, listOffsetsV7, produceV9 } from "@platformatic/kafka";
+import type { Connection } from "@platformatic/kafka";
+import { fetchV13, listOffsetsV7, produceV9 } from "@platformatic/kafka/apis";
 import type { Brokers, TopicMetadata } from "./brokers.js";
 import { BROKER_TIMEOUT_MS, check, errorName, KafkaError, Lane, Link } from "./link.js";
 
