@@ -15,7 +15,7 @@ const { Commands } = await built<typeof import("../../src/server/commands.js")>(
 const { Database } = await built<typeof import("../../src/storage/database.js")>("storage/database.js");
 const { newEngine } = await built<typeof import("../../src/storage/recovery.js")>("storage/recovery.js");
 
-const { widenInlining } = await built<typeof import("../../src/cli/inlining.js")>("cli/inlining.js");
+const { widenInlining } = await built<typeof import("../../src/cli/v8-flags.js")>("cli/v8-flags.js");
 
 const ENTITIES = 200;
 const ROUNDS = 1000;
